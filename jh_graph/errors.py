@@ -1,0 +1,56 @@
+"""Every error that the package raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+Failure = Literal[
+    "auth",
+    "quota",
+    "not_found",
+    "rate_limit",
+    "context_length",
+    "bad_request",
+    "timeout",
+    "connection",
+    "server",
+    "malformed",
+]
+
+
+class JekyllHydeError(Exception):
+    """The base error. Its message names the cause and the fix, and holds no key."""
+
+
+class InputError(JekyllHydeError, ValueError):
+    """A question, conversation or file can't be used. Raised before any paid call."""
+
+
+class ConfigError(JekyllHydeError, ValueError):
+    """An option, prompt or model name can't be used."""
+
+
+class MissingExtraError(JekyllHydeError, ImportError):
+    """An optional part of the package is not installed."""
+
+
+class ProviderError(JekyllHydeError):
+    """A model call failed, after the client's retries."""
+
+    def __init__(self, message: str, kind: Failure = "server") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into an error that names the install command."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs the '{extra}' extra ({error.name} is not installed). "
+            f'In a checkout of jh-graph, run: pip install ".[{extra}]"'
+        ) from None
