@@ -1,0 +1,82 @@
+"""The embedded model: llama.cpp in this process, behind an OpenAI endpoint on loopback."""
+
+import secrets
+import threading
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jh_graph.errors import ConfigError, needs_extra
+from jh_graph.models.weights import fetch, source_of
+
+# Each call that runs has a whole context to itself, so calls never crowd each other out; the
+# rest queue. The default model's context takes 1.6 GB, which is why there are so few.
+CONTEXT_TOKENS = 8192
+CALLS_AT_ONCE = 2
+DEFAULT_REPLY_TOKENS = 512
+
+_EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "filelock", "platformdirs")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """What an OpenAI client needs to call an embedded model."""
+
+    base_url: str
+    api_key: str = field(repr=False)
+    model: str
+
+
+_lock = threading.Lock()
+# By GGUF file. An engine stops when it is collected, so it is kept beside its endpoint.
+_engines: dict[Path, tuple[Endpoint, Any]] = {}
+
+
+def check(spec: str) -> None:
+    """Raise for a missing extra, a missing file or a malformed name. Loads nothing."""
+    with needs_extra("local"):
+        for module in _EXTRA_MODULES:
+            if not find_spec(module):
+                raise ModuleNotFoundError(name=module)
+    source_of(spec)
+
+
+def start(spec: str) -> Endpoint:
+    """The endpoint of a model, which is downloaded and loaded first if need be."""
+    check(spec)
+    source = source_of(spec)
+    path = fetch(source).resolve()
+    with _lock:
+        if path not in _engines:
+            _engines[path] = _load(path, source.stem if isinstance(source, Path) else source)
+        return _engines[path][0]
+
+
+def _load(path: Path, name: str) -> tuple[Endpoint, Any]:
+    with needs_extra("local"):
+        import xllamacpp
+
+    key = secrets.token_urlsafe(32)
+    params = xllamacpp.CommonParams()
+    params.model.path = str(path)
+    params.model_alias = {name}
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [key]
+    params.ui = False
+    params.endpoint_slots = False
+    params.verbosity = -1
+    params.n_parallel = CALLS_AT_ONCE
+    params.n_ctx = CALLS_AT_ONCE * CONTEXT_TOKENS
+    params.n_predict = DEFAULT_REPLY_TOKENS
+    # By default up to 8 GB of finished prompts are kept.
+    params.cache_ram_mib = 0
+    try:
+        engine = xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise ConfigError(
+            f"llama.cpp could not load {path}. The file may be incomplete, not a chat model, or "
+            "too large for this machine's memory. Fetch it again or name another model."
+        ) from error
+    return Endpoint(f"{engine.listening_address}/v1", key, name), engine
