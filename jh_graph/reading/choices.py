@@ -1,0 +1,161 @@
+"""Option letters as answers."""
+
+import re
+
+from jh_graph.reading.answer import Answer
+from jh_graph.reading.dates import DATE, in_asked_layout
+from jh_graph.reading.equality import same_answer, text_key
+from jh_graph.reading.numeric import concluded_number, stated_number, whole_number
+from jh_graph.reading.outline import Outline
+from jh_graph.reading.prose import NEGATION, content_words, plain, trim
+from jh_graph.reading.questions import Question
+
+_MARKED_LETTER = re.compile(
+    r"(?<!\w)[(\[]([A-Za-z])[)\]]|\b(?:[Oo]ption|[Cc]hoice|[Ll]etter):? ([A-Z])\b"
+    r"|(?:^|(?<=is )|(?<=be )|(?<=: ))([A-Z])\)",
+    re.MULTILINE,
+)
+_LEADING_LETTER = re.compile(
+    r"(?:(?i:option|choice|letter):? )?[\"'“]?"
+    r"(?:[(\[] ?([A-Za-z]) ?[)\]]|([A-Za-z])(?=\)|[\"'”.]*$)|([A-Z])(?=[.:,;] | [-–—(])"
+    r"|([B-HJ-Z])(?= [a-z])|([AI])(?= (?:since|because|as|is|and|or)\b))"
+)
+_LETTER_LIST = re.compile(r"(?:both )?\(?[A-Z]\)?(?:(?:,? and |,? or |, ?| ?[&/] ?)\(?[A-Z]\b\)?)+")
+_REASON = re.compile(r",? (?:because|since|as|while|whereas|rather than|not|but)\b|[.;] ")
+_REJECTS = re.compile(
+    r"\b(?:incorrect|wrong|eliminated?|ruled? out|unlikely|less likely|none of|however|error)\b",
+    re.IGNORECASE,
+)
+_LONGEST_OPTION = 300
+
+
+def stated_choice(stated: str, question: Question) -> Answer | None:
+    """The one option that a stated answer names, by its letter or its text."""
+    stated = trim(stated)
+    by_text = _options_equal_to(stated, question)
+    if len(by_text) == 1 and (len(stated) > 1 or stated.upper() not in question.options):
+        return _pick(by_text, question)
+    if _LETTER_LIST.match(stated):
+        return None
+    leading = _LEADING_LETTER.match(stated)
+    if not leading:
+        return _choice_in_sentence(stated, question) or _by_number(
+            stated_number(stated, question), question
+        )
+    letter = leading[leading.lastindex or 0].upper()
+    rest = _REASON.split(stated[leading.end() :], maxsplit=1)[0]
+    others = _marked_letters(rest, question) - _marked_letters(
+        question.options.get(letter, ""), question
+    )
+    return _pick({letter} | others, question)
+
+
+def unstated_choice(reply: Outline, question: Question) -> Answer | None:
+    """The option that a reply settles on without saying "the answer is"."""
+    first = _opening_choice(reply, question)
+    last = _closing_choice(reply, question)
+    if first and last:
+        return first if first == last else None
+    return last or (None if reply.retracts else first)
+
+
+def several_choices(stated: str, question: Question) -> Answer | None:
+    """The letters as text, where several options are picked."""
+    listed = _LETTER_LIST.fullmatch(trim(stated))
+    letters = sorted(set(re.findall("[A-Z]", stated)))
+    if not listed or " or " in stated or not set(letters) <= set(question.options):
+        return None
+    return Answer(", ".join(letters), "text")
+
+
+def _opening_choice(reply: Outline, question: Question) -> Answer | None:
+    """A first sentence that names one option, unless the reply is walking through them all."""
+    if reply.is_one_sentence:
+        return stated_choice(reply.opening, question)
+    named = _marked_letters(reply.opening, question)
+    if not named:
+        whole = _LEADING_LETTER.fullmatch(trim(reply.opening))
+        named = {whole[0][0]} if whole else _options_equal_to(trim(reply.opening), question)
+    walks_through = "A" in named and len(_marked_letters(reply.text, question)) > 1
+    return None if walks_through or not named else stated_choice(reply.opening, question)
+
+
+def _closing_choice(reply: Outline, question: Question) -> Answer | None:
+    if reply.is_one_sentence or reply.ends_in_list or not reply.closing:
+        return None
+    if reply.concludes or _restates(reply.closing, question):
+        return _choice_in_sentence(reply.closing, question) or _concluded_value(reply, question)
+    named = _marked_letters(reply.closing, question)
+    picks = re.search(r"\b(?:best|most|correct|choose|answer|closest)\b", reply.closing)
+    if named and (picks or named == _marked_letters(reply.text, question)):
+        return _choice_in_sentence(reply.closing, question)
+    return None
+
+
+def _concluded_value(reply: Outline, question: Question) -> Answer | None:
+    if NEGATION.search(reply.closing) or _marked_letters(reply.closing, question):
+        return None
+    return _by_number(concluded_number(reply, question, computed_only=False), question)
+
+
+def _restates(sentence: str, question: Question) -> bool:
+    """Whether the sentence repeats most of the words that ask."""
+    asked = set(content_words(question.ask)) - {"what", "which", "who", "choice", "true"}
+    return len(asked) > 1 and len(asked - set(content_words(sentence))) <= len(asked) // 5
+
+
+def _choice_in_sentence(sentence: str, question: Question) -> Answer | None:
+    letters = _marked_letters(sentence, question) or _options_inside(sentence, question)
+    if len(letters) != 1:
+        return None
+    own_text = question.options.get(min(letters), "").rstrip(".").lower()
+    rest = sentence.lower().replace(own_text, "") if own_text else sentence
+    claim = re.split(r",? (?:because|since|as|which)\b", rest, maxsplit=1)[0]
+    negated = NEGATION.search(claim) and not NEGATION.search(question.ask)
+    return None if negated or _REJECTS.search(claim) else _pick(letters, question)
+
+
+def _marked_letters(text: str, question: Question) -> set[str]:
+    letters = {"".join(groups).upper() for groups in _MARKED_LETTER.findall(text)}
+    return letters & set(question.options) if question.options else letters
+
+
+def _option_texts(question: Question) -> dict[str, str]:
+    return {k: trim(plain(v)) for k, v in question.options.items() if len(v) <= _LONGEST_OPTION}
+
+
+def _options_equal_to(stated: str, question: Question) -> set[str]:
+    if stated.startswith("(") and stated[2:3] == ")":
+        return set()
+    key = text_key(in_asked_layout(stated, question.text))
+    return {letter for letter, text in _option_texts(question).items() if text_key(text) == key}
+
+
+def _options_inside(sentence: str, question: Question) -> set[str]:
+    """Options whose words or date the sentence holds; a bare number needs more evidence."""
+    dates = [found[0] for found in DATE.finditer(sentence)]
+    if dates:
+        return _options_equal_to(dates[-1], question)
+    padded = f" {' '.join(content_words(sentence))} "
+    asked = f" {' '.join(content_words(question.ask))} "
+    phrases = {
+        letter: f" {' '.join(content_words(text))} "
+        for letter, text in _option_texts(question).items()
+        if re.match(r"[^\W\d]{2}|\w [^\W\d]{2}", text) and not text[0].isdigit()
+    }
+    held = {k: phrase for k, phrase in phrases.items() if phrase in padded}
+    longest = {k for k in held if not any(held[k] in held[o] != held[k] for o in held)}
+    return set() if any(held[k] in asked for k in longest) else longest
+
+
+def _by_number(number: Answer | None, question: Question) -> Answer | None:
+    if not number:
+        return None
+    values = {k: whole_number(text, question) for k, text in _option_texts(question).items()}
+    return _pick({k for k, v in values.items() if v and same_answer(v, number)}, question)
+
+
+def _pick(letters: set[str], question: Question) -> Answer | None:
+    if len(letters) != 1 or (question.options and not letters <= set(question.options)):
+        return None
+    return Answer(min(letters), "choice")

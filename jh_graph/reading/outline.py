@@ -1,0 +1,168 @@
+"""The places in a solution where an answer is given: a statement, the opening, the closing."""
+
+import re
+from collections import deque
+from dataclasses import dataclass
+
+from jh_graph.reading.prose import plain, sentences
+from jh_graph.reading.replies import is_json, json_values
+from jh_graph.reading.units import read_unit
+
+_MARKER = re.compile(
+    r"\\boxed ?(?=\{)|<answer>|\n####(?= ?[-$\d][^\n]{0,30}\Z)|\nA:(?=[^\n]{1,80}\Z)"
+    r"|answer(?: choice| option)?(?: \([^()\n]{1,30}\))?(?: (?:to|for) [^.:\n]{1,80}?)?[*_]{0,2}"
+    r"(?: (?:is|would be|will be|should be|must be)\b(?: therefore\b)?[*_]{0,2}:?| ?[:=]|(?=\n))"
+    r"|(?:correct|best|right|closest|appropriate|likely) (?:option|choice)(?: is| would be|:):?",
+    re.IGNORECASE,
+)
+_SUPPOSED = re.compile(
+    r"\b(?:if|whether|unless|suppose|assume|assuming|check|verify|sure|your|wrong|incorrect"
+    r"|might think|may think)(?: \w+){0,3} \Z",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"(?:\A|\n)[#* ]{0,8}(?:final )?\Z", re.IGNORECASE)
+_NOT_A_VALUE = re.compile(
+    r"(?:(?:indeed |also )?(?:correct|right|reasonable|consistent|valid|verified)\W*$"
+    r"|as follows|based on|<[\w ]+>|\[[a-z ]+\]|_+\W*$)",
+    re.IGNORECASE,
+)
+_SECOND_THOUGHTS = re.compile(
+    r"\bwait[,.!]|\bactually,|\bcorrection\b|\boops\b|\bI made an? (?:mistake|error)"
+    r"|\blet me re(?:do|calc|consider|check)|\bon second thought|\bthat(?:['’]s| is) (?:wrong|not)",
+    re.IGNORECASE,
+)
+_ASIDE = re.compile(
+    r"\W{0,4}(?:let me know|(?:I )?hope|feel free|if you (?:have|need|want|would)|note\b|please\b"
+    r"|is there any|would you like|do you (?:have|want)|good luck|keep (?:up|in mind)|great job"
+    r"|well done|happy to)",
+    re.IGNORECASE,
+)
+_CONCLUDES = re.compile(
+    r"\W{0,4}(?:therefore|thus|hence|so|consequently|in (?:conclusion|summary|total|short|the end)"
+    r"|overall|altogether|as a result|this means|that means|at the end|after all|result:)",
+    re.IGNORECASE,
+)
+_LIST_ITEM = re.compile(r"[-*•] |\d\d?[.)] ")
+_FINISHED = re.compile(r".*(?:[.!?][\"”’)*]{0,3}\s|\n|\}(?=[^{}]*\Z)|</answer>)", re.DOTALL)
+_BRACE = re.compile(r"[{}]")
+_EXCERPT = 1200  # no sentence that gives an answer is longer
+_WORKING = 600
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The parts of a reply that can hold its answer. Only `marked_closing` keeps its markup."""
+
+    text: str
+    statement: str | None = None  # what follows the last "the answer is", or stands in the last box
+    statement_is_last: bool = True
+    opening: str = ""
+    closing: str = ""
+    marked_closing: str = ""
+    ends_in_list: bool = False
+    retracts: bool = False  # has second thoughts after its statement, or else anywhere
+
+    @property
+    def is_one_sentence(self) -> bool:
+        return bool(self.closing) and self.opening == self.closing
+
+    @property
+    def starts_list(self) -> bool:
+        return "\n" in self.text and bool(_LIST_ITEM.match(self.text))
+
+    @property
+    def concludes(self) -> bool:
+        """Whether the last sentence presents itself as the conclusion."""
+        return self.is_one_sentence or bool(_CONCLUDES.match(self.closing))
+
+    @property
+    def working(self) -> str:
+        """The last steps, without markup."""
+        return plain(self.text[-_WORKING:])
+
+
+def outline(reply: str, *, truncated: bool) -> Outline:
+    """Take a reply apart. One that was cut off has no closing, and loses its unfinished end."""
+    if is_json(reply):
+        answers = json_values(reply, "answer", "final_answer", "final answer")
+        if answers:
+            stated = plain(answers[-1]) if len(answers[-1]) <= _EXCERPT else None
+            return Outline(answers[-1], stated, opening=stated or "", closing=stated or "")
+    if truncated:
+        finished = _FINISHED.match(reply)
+        reply = finished[0] if finished else ""
+    statement, end = _last_statement(reply)
+    tail = [] if truncated else _without_asides(sentences(reply[-_EXCERPT:]))
+    if len(reply) > _EXCERPT:
+        tail = tail[1:]  # it may start in mid-sentence
+    head = tail if tail and len(reply) <= _EXCERPT else sentences(reply[: _EXCERPT // 2])
+    closing = tail[-1] if tail else ""
+    closing_at = reply.rfind(closing)
+    return Outline(
+        text=reply,
+        statement=statement,
+        statement_is_last=end > closing_at or not closing,
+        opening=plain(head[0]) if head else "",
+        closing=plain(closing),
+        marked_closing=closing,
+        ends_in_list=bool(_LIST_ITEM.match(reply, reply.rfind("\n", 0, closing_at + 1) + 1)),
+        retracts=bool(_SECOND_THOUGHTS.search(reply, end)),
+    )
+
+
+def _without_asides(parts: list[str]) -> list[str]:
+    while len(parts) > 1 and _ASIDE.match(parts[-1]):
+        parts.pop()
+    return parts
+
+
+def _last_statement(reply: str) -> tuple[str | None, int]:
+    for marker in reversed(deque(_MARKER.finditer(reply), maxlen=8)):
+        before = reply[max(marker.start() - 40, 0) : marker.start()]
+        rest = reply[marker.end() : marker.end() + _EXCERPT]
+        if marker[0].startswith("\\"):
+            stated = _boxed(rest, before)
+        elif _SUPPOSED.search(before) or (marker[0][-1] in "rR*" and not _HEADING.search(before)):
+            continue
+        else:
+            stated = _stated(rest.partition("</answer>")[0])
+        if stated and not _NOT_A_VALUE.match(stated):
+            return stated, marker.end()
+    return None, 0
+
+
+def _boxed(rest: str, before: str) -> str:
+    depth = 0
+    for brace in _BRACE.finditer(rest):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            content = plain(rest[1 : brace.start()])
+            return _with_unit(content, before, rest[brace.end() :]) if content else ""
+    return ""
+
+
+def _with_unit(content: str, before: str, after: str) -> str:
+    """Join a box to the boxes listed just before it, and a boxed number to the unit after it."""
+    earlier = re.search(r"\\boxed\{([^{}]+)\}[\s$\\()]{0,6}(,|and|or)[\s$\\()]{1,6}\Z", before)
+    if earlier and plain(earlier[1]) != content:
+        return f"{plain(earlier[1])}{'' if earlier[2] == ',' else ' '}{earlier[2]} {content}"
+    if not content[-1].isdigit():
+        return content
+    following = plain(after[:40].partition("\n")[0].lstrip("$"))
+    _, end = read_unit(f" {following}", 0, None)
+    return content + f" {following}"[:end]
+
+
+def _stated(rest: str) -> str:
+    """The sentence after a marker, or the whole list if one follows."""
+    rest = rest.lstrip("*_ ") if rest.lstrip("*_ ").startswith("\n") else rest
+    block = rest.strip().partition("\n\n")[0]
+    if "\n" in block and (_LIST_ITEM.match(block) or block.startswith("```")):
+        return plain(rest)
+    parts = sentences(rest)
+    if not parts or len(parts[0]) >= _EXCERPT - 2:
+        return ""
+    stated = plain(parts[0]).lstrip(": ")
+    if stated.endswith(":") and len(parts) > 1:
+        return plain(rest)
+    return stated.removeprefix("}").strip()

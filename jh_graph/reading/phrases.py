@@ -1,0 +1,118 @@
+"""Short text as an answer."""
+
+import re
+
+from jh_graph.reading.dates import DATE
+from jh_graph.reading.outline import Outline
+from jh_graph.reading.prose import (
+    FUNCTION_WORDS,
+    NEGATION,
+    bold_phrases,
+    content_words,
+    trim,
+    words,
+)
+from jh_graph.reading.questions import Question
+
+_QUOTED_RESULT = re.compile(
+    r"(?:\b(?:is|be|get|gets|gives?|us|you|word|string|forms?|yields?|in|becomes?|spells?)|[:=])"
+    r" [\"“']([^\"“”]{1,100})[\"”']\.?$"
+)
+_LABELLED_RESULT = re.compile(
+    r"\b(?:result|get|gives(?: us| you)?|string|together|concatenat\w+)\b[^:]{0,60}: (\S{1,100})$",
+    re.IGNORECASE,
+)
+_COPULA = re.compile(r" (?:is|are|was|were|would be|will be):? ")
+_REASON = re.compile(r",? (?:because|since)\b|, (?:which|as it|as they)\b")
+_CONNECTIVES = frozenset(content_words("so therefore thus hence called known named city"))
+_ASKING_WORDS = frozenset(content_words("what which who whom where when name tell me you please"))
+_ASKS_DATE = re.compile(r"\b(?:date|when|what day)\b", re.IGNORECASE)
+_CHATTER = re.compile(
+    r"(?:sure|ok|okay|certainly|of course|hmm+|let|here|hello|hi|thanks?)\b", re.I
+)
+_EXPLAINS = re.compile(
+    r"(?:to (?:find|solve|answer)|let|first,|we |I |not |that |it depends)", re.I
+)
+_MOST_WORDS = 6
+
+
+def stated_phrase(stated: str) -> str:
+    """A stated answer without its quotes and the reason that follows it."""
+    return trim(_REASON.split(stated, maxsplit=1)[0]) if "\n" not in stated else stated
+
+
+def is_short(phrase: str) -> bool:
+    """Whether a stated phrase is an answer in itself, and not the start of an explanation."""
+    return len(phrase.split()) <= 2 * _MOST_WORDS and not _EXPLAINS.match(phrase)
+
+
+def stands_alone(reply: Outline) -> bool:
+    """Whether the reply opens with a bare answer, and only comments on it afterwards."""
+    first = stated_phrase(reply.statement or reply.opening)
+    if reply.starts_list or not first or "```" in reply.text:
+        return False
+    ends_sentence = reply.is_one_sentence or reply.opening.endswith((".", '."'))
+    return _is_bare(first) and (ends_sentence or "\n\n" in reply.text[: len(first) + 12])
+
+
+def unstated_phrase(reply: Outline, question: Question) -> str | None:
+    """The few words that a reply gives as its result without saying "the answer is"."""
+    if question.open_ended or not reply.closing:
+        return None
+    if reply.is_one_sentence and _is_bare(reply.closing):
+        return trim(reply.closing)
+    last = None if reply.ends_in_list else _closing_phrase(reply, question)
+    if last or reply.retracts or reply.concludes:
+        return last
+    return _completion(reply.opening, question)
+
+
+def _closing_phrase(reply: Outline, question: Question) -> str | None:
+    sentence = reply.closing
+    if NEGATION.search(sentence):
+        return None
+    dates = [found[0] for found in DATE.finditer(sentence)]
+    if dates and reply.concludes and _ASKS_DATE.search(question.ask):
+        return dates[-1] if trim(sentence).endswith(dates[-1]) and " or " not in sentence else None
+    result = _QUOTED_RESULT.search(sentence) or _LABELLED_RESULT.search(sentence)
+    if result and (reply.concludes or _shares_words(sentence, question)):
+        return trim(result[1])
+    bold = [trim(phrase) for phrase in bold_phrases(reply.marked_closing)]
+    new = [phrase for phrase in bold if phrase.lower() not in question.text.lower()]
+    if reply.concludes and len(new) == 1 and trim(sentence).endswith(new[0]):
+        return new[0]
+    return _completion(sentence, question)
+
+
+def _completion(sentence: str, question: Question) -> str | None:
+    """The new side of "X is Y", where the other side repeats the question."""
+    asked = set(content_words(question.ask)) - _ASKING_WORDS
+    copula = _COPULA.search(sentence)
+    if not asked or not copula or NEGATION.search(sentence) or sentence.endswith(":"):
+        return None
+    left, right = sentence[: copula.start()], stated_phrase(sentence[copula.end() :])
+    for known, new in ((left, right), (right, left.rpartition(", ")[2] if _opens(left) else left)):
+        repeats = set(content_words(known)) - _CONNECTIVES == asked - _CONNECTIVES
+        if repeats and 0 < len(words(new)) <= _MOST_WORDS and content_words(new):
+            return trim(new)
+    return None
+
+
+def _opens(text: str) -> bool:
+    return set(content_words(text.partition(", ")[0])) <= _CONNECTIVES
+
+
+def _shares_words(sentence: str, question: Question) -> bool:
+    """Whether the sentence names a result or takes up a word of the task, in any inflection."""
+    stems = {word[:6] for word in content_words(question.ask) if len(word) > 3} | {"result"}
+    return any(word[:6] in stems for word in content_words(sentence))
+
+
+def _is_bare(sentence: str) -> bool:
+    """Whether this is a name or a value rather than a sentence."""
+    parts = words(sentence)
+    if all(len(part) == 1 for part in parts):
+        return True
+    verbs = FUNCTION_WORDS.intersection(parts) - {"a", "an", "the", "of", "s"}
+    unfinished = sentence.endswith((":", "?")) or _CHATTER.match(sentence)
+    return len(parts) <= 4 and not verbs and not unfinished

@@ -1,0 +1,139 @@
+"""The unit after a number, and whether two units can be the same."""
+
+import re
+
+from jh_graph.reading.prose import FUNCTION_WORDS
+
+# The first spelling of each unit stands for the others. Plurals in `s` are implied.
+_LENGTHS = """mm millimeter millimetre, cm centimeter centimetre, m meter metre,
+    km kilometer kilometre, inch inches in, ft foot feet, yd yard, mi mile"""
+_OTHER_MEASURES = """$ dollar usd buck, ¢ cent, € euro eur, £ gbp, ¥ yen, ₹ rupee rs inr,
+    % percent pct, ° degree deg, °c celsius, °f fahrenheit, mg milligram, g gram,
+    kg kilogram kilo, lb pound, oz ounce, ton, tonne, ml milliliter millilitre, l liter litre,
+    gal gallon, quart, pint, cup, ms millisecond, s sec second, min minute, h hr hour, day, week,
+    month, yr year, decade, century centuries, dozen, mi/h mph, km/h kph kmph"""
+_DIRECTIONS = """increase, decrease, profit gain, loss, north, south, east, west, bc bce, ad ce"""
+
+
+def _spellings(table: str) -> dict[str, str]:
+    return {name: row.split()[0] for row in table.split(",") for name in row.split()}
+
+
+_LENGTH_UNITS = _spellings(_LENGTHS)
+_MEASURES = _LENGTH_UNITS | _spellings(_OTHER_MEASURES)
+_DIRECTION_WORDS = _spellings(_DIRECTIONS)
+_NOT_NOUNS = FUNCTION_WORDS | frozenset(
+    re.findall(
+        r"\w+",
+        """and or but so if than then because since when while which who after before left each
+        per every more less fewer total altogether remaining now today away old long tall high wide
+        ago over out into up off only exactly respectively he she they we you i his her their not
+        plus minus times divided multiplied equals additional extra""",
+    )
+)
+_WORD = r"[^\W\d_]{1,30}+(?:-[^\W\d_]{1,30}+)?"
+_POWER = r"(?:\^[23]|[²³]|(?<=m)[23]\b| squared| cubed)?"
+_MEASURE = re.compile(
+    rf"[ -]?(?:more |fewer |additional |extra )?(?P<unit>(?:(?:square|sq\.?|cubic) )?"
+    rf"(?P<name>[%$€£¥₹¢]|° ?[CF]\b|°|per cent|{_WORD}){_POWER}"
+    rf"(?: (?:celsius|fahrenheit|[CF])\b)?)",
+    re.IGNORECASE,
+)
+_RATE = re.compile(rf"(?: ?/ ?| per | an? (?=hour|day|week|month|year)){_WORD}{_POWER}")
+_NEXT_WORD = re.compile(rf" ({_WORD})")
+_KEY_REWRITES = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in [
+        (r"per cent", "%"),
+        (r"(?:°|degrees?) ?([cf])(?:elsius|ahrenheit)?\b", r"°\1"),
+        (r"(?:square|sq\.?) (\w+)|(\w+?)(?:\^2|²| squared|(?<=m)2\b)", r"\1\2^2"),
+        (r"cubic (\w+)|(\w+?)(?:\^3|³| cubed|(?<=m)3\b)", r"\1\2^3"),
+        (r" ?/ ?| per | an? ", "/"),
+    ]
+]
+_LONGEST_UNIT = 200
+
+
+def read_unit(text: str, start: int, currency: str | None) -> tuple[str | None, int]:
+    """The unit of the number that ends at `start`, as written, and where it ends."""
+    measure = _MEASURE.match(text, start)
+    if measure and _is_measure_at(measure):
+        unit, end = measure["unit"], measure.end()
+        if currency and _measure(unit) == _measure(currency):
+            unit = currency
+    elif currency:
+        unit, end = currency, start
+    else:
+        end = _end_of_noun(text, start)
+        unit = text[start:end].strip()
+    rate = _RATE.match(text, end) if unit else None
+    if rate:
+        unit, end = unit + rate[0], rate.end()
+    direction = _NEXT_WORD.match(text, end)
+    if direction and direction[1].lower() in _DIRECTION_WORDS:
+        unit, end = unit + direction[0], direction.end()
+    return unit.strip() or None, end
+
+
+def is_measure(unit: str | None) -> bool:
+    """Whether this is a known unit of measure, as opposed to a counted thing."""
+    return any(_measure(re.split(r"[/^]", part)[0]) for part in _key(unit))
+
+
+def is_percent(unit: str | None) -> bool:
+    """Whether this is any spelling of percent."""
+    return "%" in _key(unit)
+
+
+def units_agree(a: str | None, b: str | None) -> bool:
+    """True when one unit says no more than the other: `$` and `$ per day`, or none and `m`."""
+    if a == b or not a or not b:
+        return True
+    first, second = _key(a), _key(b)
+    return first <= second or second <= first
+
+
+def _is_measure_at(measure: re.Match[str]) -> bool:
+    name = measure["name"].lower()
+    if name == "in":
+        return measure.string[measure.end() : measure.end() + 1] in ("", ".", "/")
+    return bool(_measure(name)) or name[0] == "°" or name == "per cent"
+
+
+def _measure(word: str) -> str | None:
+    word = word.lower()
+    return _MEASURES.get(word) or _MEASURES.get(word.removesuffix("s"))
+
+
+def _end_of_noun(text: str, start: int) -> int:
+    """Take up to three words, as far as the first plural: `red marbles`, `people`, `kWh`."""
+    end = start
+    for _ in range(3):
+        word = _NEXT_WORD.match(text, end)
+        if not word or (word[1].lower() in _NOT_NOUNS and word[1] != "A"):
+            break
+        end = word.end()
+        if word[1].endswith(("s", "people", "children", "men")):
+            break
+    return end
+
+
+def _key(unit: str | None) -> frozenset[str]:
+    unit = (unit or "")[:_LONGEST_UNIT]
+    if not unit.isalpha():
+        for pattern, replacement in _KEY_REWRITES:
+            unit = pattern.sub(replacement, unit)
+    parts = []
+    for word in unit.split():
+        top, *bottom = (_canonical(name) for name in word.split("/"))
+        rates = [f"/{name}" for name in bottom]
+        # A length over a time is another quantity; pay per day is still pay.
+        parts += [top + "".join(rates)] if top in _LENGTH_UNITS else [top, *rates]
+    return frozenset(parts)
+
+
+def _canonical(word: str) -> str:
+    name, caret, power = word.partition("^")
+    known = _measure(name) or _DIRECTION_WORDS.get(name.lower())
+    is_symbol = len(name) <= 3  # case tells mW from MW
+    return (known or (name if is_symbol else name.lower().removesuffix("s"))) + caret + power

@@ -1,0 +1,145 @@
+"""A judge's verdict, reasoning and scores."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from jh_graph.reading.prose import NEGATION, plain, sentences
+from jh_graph.reading.replies import is_json, json_values, strip_thinking
+
+_DOUBLE = re.compile(r"\[\[ ?\*{0,2}([A-Za-z][A-Za-z ]{0,14}?)\*{0,2} ?\]\]")
+_CONDITION_AFTER = re.compile(r"[\"'”*`]{0,3},? (?:if|when|for a tie|means|or [\"'“*`]{0,3}\[)")
+_CONDITION_BEFORE = re.compile(
+    r"(?:\]\][\"'”*`]{0,3},? or|\bnot|rather than|instead of|\bover|\bthan"
+    r"|\b[Ii]f [^.\n]{1,80}(?:output|write|reply|say|use|with)) [\"'“*`]{0,3}\Z"
+)
+_LOSES = re.compile(
+    r"\*{0,2}(?:['’]s \w+)? (?:is|was|has|makes) (?:not|wrong|incorrect|worse|an? (?:error|mistake))"
+    r"|\W{0,4}score"
+)
+_ANNOUNCES = r"(?i:verdict|winner|decision)(?: is)?[\s:*\"'“]{0,12}"
+_ANNOUNCED = re.compile(rf"{_ANNOUNCES}\Z")
+_LOOSE_LABEL = (
+    r"(?:[\[(] ?(?P<bracketed>\w{1,6}) ?[\])]|(?P<bare>\w{1,6})\b(?=[*\"'”]{0,3}(?:[.\n]|\Z)))"
+)
+_ANNOUNCED_LABEL = re.compile(_ANNOUNCES + _LOOSE_LABEL)
+_OPENING_LABEL = re.compile(rf"\A[*\"'“]{{0,3}}{_LOOSE_LABEL}(?=[*\"'”.]{{0,4}} *(?:\n|\Z))")
+_CLOSING_LABEL = re.compile(rf"(?:\n|[.:] )[*\"'“]{{0,3}}{_LOOSE_LABEL}[*\"'”.]{{0,4}}\Z")
+_SOLVER = (
+    r"(?:(?:assistant|solution|response) (?P<name>[AB12])\b"
+    r"|(?:the )?(?P<place>first|second) (?:assistant|solution|response|answer|one))"
+)
+_PREFERENCES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_SOLVER}(?:['’]s \w+)? is (?:the )?(?:better|best|more accurate|superior|winner)",
+        rf"\bI (?:would |will )?(?:choose|prefer|pick|select) (?:the \w+ (?:from|of|by) )?{_SOLVER}",
+        rf"(?:verdict|winner|better \w+)(?: is|:):? {_SOLVER}(?=['’]s \w+\.?$|\.?$)",
+    )
+]
+_PLACES = {"a": 0, "1": 0, "first": 0, "b": 1, "2": 1, "second": 1}
+_SCORE = re.compile(
+    r"(?:\b(?P<place>first|second)\b(?: (?:assistant|solution|response|answer))?"
+    r"|\b(?:assistant|solution|response)[ _](?P<name>[AB12])\b|\[(?P<letter>[AB])\]"
+    r"|\b(?P<key>first|second)_(?=score))"
+    r"(?:['’]s)?[\]*\" ]{0,6}(?:[:=-][* ]{0,4})?(?:(?:final |overall )?(?:score|rating)s?\b)?"
+    r"(?<![a-z\d](?<![egs]))(?: is| of)?[\]*\":= ]{1,8}\[{0,2}(?P<score>\d{1,3}(?:\.\d{1,3})?)"
+    r"(?: ?(?:/|out of) ?10)?(?=[\]*]{0,4}(?:[ \r]*(?:\n|\Z)|[.,;](?!\d)|\}| [(\[-]| and\b))",
+    re.IGNORECASE,
+)
+_ENDS = 1500  # a verdict outside double brackets stands at the start or the end
+
+
+def read_verdict(
+    text: str, labels: Sequence[str], *, truncated: bool = False, option_letters: Iterable[str] = ()
+) -> str | None:
+    """The label that the judge settles on, or None if it names none without doubt.
+
+    `labels` name the first solution, the second, and optionally "the same".
+    """
+    reply = strip_thinking(text)
+    known = {label.upper(): label for label in labels}
+    fields = json_values(reply, "verdict") if '"verdict"' in reply.lower() else []
+    if fields:
+        field = fields[-1]
+        return known.get(field.strip("[]*. ").upper()) or _marked(field, known, truncated=False)
+    if is_json(reply):
+        reply = read_reasoning(reply)
+    if _DOUBLE.search(reply):
+        return _marked(reply, known, truncated=truncated)
+    if truncated:
+        reply = reply[: max(reply.rfind("\n"), reply.rfind("]"), reply.rfind(".")) + 1]
+    return _loose(reply, known, set(option_letters), truncated=truncated) or (
+        None if truncated else _preferred(reply, labels)
+    )
+
+
+def read_reasoning(text: str) -> str:
+    """The judge's reasoning as a person would read it."""
+    reply = strip_thinking(text)
+    if not is_json(reply):
+        return reply
+    fields = json_values(reply, "reasoning", "explanation", "reason")
+    return fields[0].strip() if fields else reply
+
+
+def read_scores(text: str) -> tuple[float, float] | None:
+    """The last scores from 1 to 10 given to the first and the second solution."""
+    scores = {}
+    for found in _SCORE.finditer(strip_thinking(text)):
+        name = found["place"] or found["name"] or found["letter"] or found["key"]
+        scores[_PLACES.get(name.lower())] = float(found["score"])
+    if set(scores) != {0, 1} or not all(1 <= score <= 10 for score in scores.values()):
+        return None
+    return scores[0], scores[1]
+
+
+def _marked(reply: str, known: dict[str, str], *, truncated: bool) -> str | None:
+    """The last label in double brackets that is neither an echoed instruction nor the loser."""
+    unannounced = []
+    for mark in reversed(deque(_DOUBLE.finditer(reply), maxlen=20)):
+        before = reply[max(mark.start() - 120, 0) : mark.start()]
+        if (
+            _CONDITION_AFTER.match(reply, mark.end())
+            or _CONDITION_BEFORE.search(before)
+            or _LOSES.match(reply, mark.end())
+        ):
+            continue
+        label = known.get(mark[1].upper())
+        ends_reply = not truncated and not reply[mark.end() :].strip("*\"'”`.\n ")
+        if _ANNOUNCED.search(before) or (ends_reply and not before.rstrip().endswith("]]")):
+            return label
+        opens_reply = mark.start() <= 2 and reply[mark.end() :].lstrip("*. ")[:1] in ("\n", "")
+        unannounced.append(label)
+        if opens_reply and truncated:
+            return label if len(set(unannounced)) == 1 else None
+    return unannounced[0] if len(set(unannounced)) == 1 and not truncated else None
+
+
+def _loose(reply: str, known: dict[str, str], options: set[str], *, truncated: bool) -> str | None:
+    """A label in single brackets or none. Unless called the verdict, it may mean an option."""
+    announced = [_label(found) for found in _ANNOUNCED_LABEL.finditer(reply)]
+    announced = [label for label in announced if label in known or len(label) == 1]
+    if announced:
+        return known.get(announced[-1])
+    ends = [_OPENING_LABEL.match(reply), None if truncated else _CLOSING_LABEL.search(reply[-40:])]
+    labels = {_label(found) for found in ends if found} & set(known)
+    return known[labels.pop()] if len(labels) == 1 and not labels & options else None
+
+
+def _label(found: re.Match[str]) -> str:
+    return (found["bracketed"] or found["bare"]).upper()
+
+
+def _preferred(reply: str, labels: Sequence[str]) -> str | None:
+    """The solution preferred in words, if every such sentence names the same one."""
+    excerpt = reply if len(reply) <= 2 * _ENDS else f"{reply[:_ENDS]}\n{reply[-_ENDS:]}"
+    places = set()
+    for sentence in sentences(plain(excerpt)):
+        for found in filter(None, (pattern.search(sentence) for pattern in _PREFERENCES)):
+            before = sentence[: found.start()]
+            if NEGATION.search(before) or re.search(r"(?i)\b(?:if|whether)\b", before):
+                return None
+            places.add(_PLACES.get((found["name"] or found["place"]).lower()))
+    place = places.pop() if len(places) == 1 else None
+    return labels[place] if place is not None and place < len(labels) else None
