@@ -1,0 +1,58 @@
+"""Jekyll & Hyde: a more reliable answer from a model, at a known cost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jh_graph.errors import (
+    ConfigError,
+    InputError,
+    JekyllHydeError,
+    MissingExtraError,
+    ProviderError,
+)
+
+if TYPE_CHECKING:
+    from jh_graph.chat_model import ChatJekyllHyde
+    from jh_graph.evals import evaluate, load_cases
+    from jh_graph.graph import create_jekyll_hyde
+    from jh_graph.prompts import Prompts
+    from jh_graph.settings import METHODS
+    from jh_graph.state import CANT_ANSWER, Result
+
+__all__ = [
+    "CANT_ANSWER",
+    "METHODS",
+    "ChatJekyllHyde",
+    "ConfigError",
+    "InputError",
+    "JekyllHydeError",
+    "MissingExtraError",
+    "Prompts",
+    "ProviderError",
+    "Result",
+    "create_jekyll_hyde",
+    "evaluate",
+    "load_cases",
+]
+
+# Imported on first use: LangGraph takes seconds to load, and `jh-graph --help` shouldn't wait.
+_MODULES = {
+    "CANT_ANSWER": "state",
+    "METHODS": "settings",
+    "ChatJekyllHyde": "chat_model",
+    "Prompts": "prompts",
+    "Result": "state",
+    "create_jekyll_hyde": "graph",
+    "evaluate": "evals",
+    "load_cases": "evals",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'jh_graph' has no attribute {name!r}")
+    return getattr(import_module(f"jh_graph.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

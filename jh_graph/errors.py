@@ -1,7 +1,8 @@
 """Every error that the package raises on purpose."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Literal
 
 Failure = Literal[
@@ -54,3 +55,10 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs the '{extra}' extra ({error.name} is not installed). "
             f'In a checkout of jh-graph, run: pip install ".[{extra}]"'
         ) from None
+
+
+def unknown_name(what: str, name: object, known: Collection[str]) -> str:
+    """A message for a name that isn't one of `known`, with the likely fix."""
+    close = get_close_matches(str(name)[:60], known, n=1)
+    fix = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
+    return f"Unknown {what} {name!r:.60}. {fix}"

@@ -1,0 +1,3 @@
+from jh_graph.cli import main
+
+raise SystemExit(main())

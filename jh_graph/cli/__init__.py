@@ -1,0 +1,57 @@
+"""The `jh-graph` command: parse, call, print.
+
+Each command is a module with `add_arguments(parser)` and `run(args) -> exit status`. It imports
+the heavy libraries inside `run`, so that `--help` is instant.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from jh_graph.cli.terminal import plain
+from jh_graph.errors import JekyllHydeError, ProviderError
+
+_COMMANDS = {
+    "ask": "answer one question",
+    "draw": "draw a method's graph",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> None:  # type: ignore[override]
+        self.exit(2, f"error: {plain(message)}\nSee `{self.prog} --help`.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="jh-graph", description="A more reliable answer from a model, at a known cost."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        module = import_module(f"jh_graph.cli.{name}")
+        command = commands.add_parser(
+            name, help=summary, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 done, 1 a provider or the system failed, 2 bad input, 130 interrupted."""
+    args = build_parser().parse_args(argv)
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (JekyllHydeError, OSError) as error:
+        print(f"error: {plain(str(error))}", file=sys.stderr)
+        return 1 if isinstance(error, ProviderError | OSError) else 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return status

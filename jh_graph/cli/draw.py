@@ -1,0 +1,44 @@
+"""Draw a method's graph, offline and with no model."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from jh_graph.cli.options import METHOD_HELP
+from jh_graph.errors import ConfigError
+
+_FORMATS = {".mmd": "mermaid", ".mermaid": "mermaid", ".txt": "ascii", ".svg": "svg", ".png": "png"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--method", help=METHOD_HELP)
+    parser.add_argument(
+        "--format",
+        choices=("mermaid", "ascii", "svg", "png"),
+        help="default: from the ending of --output, or mermaid",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: stdout")
+
+
+def run(args: Namespace) -> int:
+    from jh_graph.drawing import draw_png, draw_svg
+    from jh_graph.graph import outline
+
+    form = args.format or (_FORMATS.get(args.output.suffix.lower()) if args.output else "mermaid")
+    if form is None:
+        raise ConfigError(f"Give --format, or end the file's name in one of {', '.join(_FORMATS)}.")
+    if form == "png" and not args.output and sys.stdout.isatty():
+        raise ConfigError("A PNG needs a file: give --output graph.png.")
+    graph = outline(args.method or os.environ.get("JH_METHOD") or "jekyll_hyde").get_graph()
+    drawing = {
+        "mermaid": lambda: graph.draw_mermaid().encode(),
+        "ascii": lambda: f"{graph.draw_ascii()}\n".encode(),
+        "svg": lambda: draw_svg(graph).encode(),
+        "png": lambda: draw_png(graph),
+    }[form]()
+    if args.output:
+        args.output.write_bytes(drawing)
+    else:
+        sys.stdout.buffer.write(drawing)
+    return 0

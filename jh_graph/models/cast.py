@@ -1,0 +1,41 @@
+"""Which model plays which role, and at what temperature."""
+
+from jh_graph.models.cache import ReplyCache
+from jh_graph.models.player import Player
+from jh_graph.models.source import Source
+from jh_graph.settings import Model, Settings
+
+SAMPLING_TEMPERATURE = 0.7
+
+
+class Cast:
+    """A graph's settings with the models that they name."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.prompts = settings.prompts
+        self.cache = ReplyCache(settings.cache) if settings.cache else None
+        self._sources: dict[object, Source] = {}
+
+        self.neutral = self._player(None, 0.0)
+        self.neutral_sampled = self._player(None, SAMPLING_TEMPERATURE)
+        self.in_role = self._player(settings.persona_solver_model, 0.0)
+        self.in_role_sampled = self._player(settings.persona_solver_model, SAMPLING_TEMPERATURE)
+        self.strong = self._player(settings.strong_model, 0.0)
+        self.namer = self._own_or_at(settings.persona_model, SAMPLING_TEMPERATURE)
+        self.judge = self._own_or_at(settings.judge_model, settings.judge_temperature)
+
+    def check(self) -> None:
+        for source in self._sources.values():
+            source.check()
+
+    def _player(self, model: Model | None, temperature: float | None) -> Player:
+        model = self.settings.model if model is None else model
+        key = model if isinstance(model, str) else id(model)
+        if key not in self._sources:
+            self._sources[key] = Source(model, self.settings)
+        return Player(self._sources[key], temperature, self.settings.prices)
+
+    def _own_or_at(self, model: Model | None, temperature: float) -> Player:
+        """An object given for this very role keeps its own temperature."""
+        return self._player(model, temperature if isinstance(model, str | None) else None)

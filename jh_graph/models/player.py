@@ -1,0 +1,116 @@
+"""A model at one temperature: what to send it, and what came back."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+
+from jh_graph.models.adapt import adapt
+from jh_graph.models.failures import classify, provider_error
+from jh_graph.models.prices import Prices, cost_of
+from jh_graph.models.reply import Reply
+from jh_graph.models.source import Source, chat_models, is_local
+
+_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
+_TRUNCATED = ("length", "max_tokens", "context_exceeded")
+_REFUSED = ("refusal", "content_filter", "safety")
+_SCHEMA_WORDS = re.compile(r"response_format|schema|grammar|structured", re.IGNORECASE)
+_PASSING = ("rate_limit", "timeout", "connection", "server")
+
+
+class Player:
+    def __init__(self, source: Source, temperature: float | None, prices: Prices | None) -> None:
+        """A `temperature` of None keeps the model's own."""
+        self.source = source
+        self.temperature = temperature
+        self._prices = prices
+        self._adapted: Callable[..., Runnable[Any, Any]] = lru_cache(maxsize=32)(self._adapt)
+
+    @cached_property
+    def identity(self) -> str:
+        return f"{self.source.identity} at {self.temperature}"
+
+    def model(self, schema: str | None, max_tokens: int | None) -> Runnable[Any, Any]:
+        """The model for one call. `schema` is a JSON Schema, as text, to constrain the reply."""
+        return self._adapted(schema, max_tokens, frozenset(self.source.rejected))
+
+    def read(self, message: BaseMessage | str) -> Reply:
+        if isinstance(message, str):  # A completion model.
+            return Reply(message)
+        metadata = message.response_metadata
+        finishes = {str(metadata.get(key)).lower() for key in _FINISH_KEYS}
+        if "error" in finishes:
+            raise ValueError("the reply ended in an error")
+        refusal = message.additional_kwargs.get("refusal")
+        usage = getattr(message, "usage_metadata", None) or {}
+        return Reply(
+            # Half of a surrogate pair is valid in JSON, but can't be stored or sent on.
+            text=str(message.text or refusal or "").encode(errors="replace").decode(),
+            finish="refused"
+            if refusal or not finishes.isdisjoint(_REFUSED)
+            else ("stop" if finishes.isdisjoint(_TRUNCATED) else "truncated"),
+            input_tokens=usage.get("input_tokens", 0),
+            output_tokens=usage.get("output_tokens", 0),
+            cost=self._cost(usage, metadata.get("model_name")),
+        )
+
+    def recover(
+        self, error: Exception, sent: frozenset[str], constrained: bool, failures: int
+    ) -> float | None:
+        """Seconds to wait before retrying, None to go again at once without a refused parameter.
+
+        `sent` is what was known to be refused when the call went out. Raises if there is no hope.
+        """
+        kind, said = classify(error), str(error)
+        refused = set()
+        if kind in ("bad_request", "malformed") and "temperature" in said.lower():
+            refused.add("temperature")
+        elif constrained and (kind == "bad_request" or _SCHEMA_WORDS.search(said)):
+            refused.add("schema")
+        if refused - sent:
+            self.source.rejected |= refused
+            return None
+        if failures < self.source.retries and self._is_ours_to_retry(kind):
+            return 0.5 * 2.0 ** min(failures, 5)
+        # Without its cause, which can quote a key.
+        raise provider_error(error, self.source.name, self.source.secrets) from None
+
+    def _is_ours_to_retry(self, kind: str) -> bool:
+        """Clients retry HTTP failures themselves and honour Retry-After: don't multiply that."""
+        if not isinstance(self.source.given, str):
+            return False
+        has_retries = any(hasattr(chat, "max_retries") for chat in chat_models(self.source.load()))
+        return kind == "malformed" or (kind in _PASSING and not has_retries)
+
+    def _adapt(
+        self, schema: str | None, max_tokens: int | None, rejected: frozenset[str]
+    ) -> Runnable[Any, Any]:
+        wanted: dict[str, Any] = {"timeout": self.source.timeout}
+        if self.temperature is not None:
+            wanted["temperature"] = None if "temperature" in rejected else self.temperature
+        elif "temperature" in rejected:
+            wanted["temperature"] = None
+        if schema and "schema" not in rejected:
+            wanted["schema"] = json.loads(schema)
+        if max_tokens:
+            wanted["max_tokens"] = max_tokens
+        return adapt(self.source.load(), wanted)
+
+    def _cost(self, usage: dict[str, Any], reported_name: object) -> float | None:
+        if not usage and not is_local(self.source.given):
+            return None
+        tokens = usage.get("input_tokens", 0), usage.get("output_tokens", 0)
+        cache_read = usage.get("input_token_details", {}).get("cache_read") or 0
+        names = [self.source.name, str(reported_name)]
+        if self._has_fallbacks:  # Only the reply says which model answered.
+            names.reverse()
+        costs = (cost_of(name, *tokens, self._prices, cache_read) for name in names)
+        return next((cost for cost in costs if cost is not None), None)
+
+    @cached_property
+    def _has_fallbacks(self) -> bool:
+        return len(list(chat_models(self.source.load()))) > 1

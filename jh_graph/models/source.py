@@ -1,0 +1,173 @@
+"""A model as the user named it, loaded when it is first needed."""
+
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
+from pydantic import SecretStr
+
+from jh_graph.errors import ConfigError
+from jh_graph.models import local
+from jh_graph.settings import Model, Settings
+
+TIMEOUT = 120.0
+LOCAL_TIMEOUT = 1800.0  # Calls wait for each other on the user's own processor.
+
+# Beside a base URL, any other prefix is part of the model's name, as in "llama3:8b".
+_URL_PROVIDERS = ("openai", "anthropic", "ollama", "groq", "together", "fireworks", "mistralai")
+
+
+def is_local(model: object) -> bool:
+    return isinstance(model, str) and model.partition(":")[0] == "local"
+
+
+def chat_models(model: Runnable[Any, Any]) -> Iterator[BaseChatModel]:
+    """The chat models under `bind`, `with_retry` and `with_fallbacks`."""
+    if isinstance(model, BaseChatModel):
+        yield model
+    elif isinstance(model, RunnableWithFallbacks):
+        for option in model.runnables:
+            yield from chat_models(option)
+    elif isinstance(bound := getattr(model, "bound", None), Runnable):
+        yield from chat_models(bound)
+
+
+def name_of(model: Model) -> str:
+    """A name to show and to look prices up by."""
+    if isinstance(model, str):
+        return model
+    chat = next(chat_models(model), model)
+    name = getattr(chat, "model_name", None) or getattr(chat, "model", None)
+    return name if isinstance(name, str) else type(chat).__name__
+
+
+def describe(model: Model) -> str:
+    """What determines a model's replies, the same in every process, with no key in it."""
+    if isinstance(model, str):
+        return model
+    parts: list[object] = [
+        (type(chat).__name__, name_of(chat), _address(chat), _parameters(chat))
+        for chat in chat_models(model)
+    ]
+    if isinstance(model, RunnableBinding):
+        parts.append(sorted(model.kwargs.items()))
+    return repr(parts or model)
+
+
+class Source:
+    """One model, shared by the roles that use it."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.given = model
+        self.name = name_of(model)
+        self.timeout = settings.timeout or (LOCAL_TIMEOUT if is_local(model) else TIMEOUT)
+        self.rejected: set[str] = set()  # Parameters that the provider has refused.
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._loaded = None if isinstance(model, str) else model
+
+    def check(self) -> None:
+        """Raise now for a missing key, package or file, rather than amid paid calls."""
+        if is_local(self.given):
+            local.check(self.name)
+        else:
+            self.load()
+
+    @property
+    def loaded(self) -> bool:
+        return self._loaded is not None
+
+    def load(self) -> Runnable[Any, Any]:
+        with self._lock:
+            if self._loaded is None:
+                self._loaded = self._start_local() if is_local(self.given) else self._connect()
+            return self._loaded
+
+    @property
+    def identity(self) -> str:
+        if is_local(self.given):
+            return self.name
+        return describe(self.load())
+
+    @property
+    def secrets(self) -> list[str]:
+        values = (value for chat in chat_models(self.load()) for value in vars(chat).values())
+        keys = (value.get_secret_value() for value in values if isinstance(value, SecretStr))
+        return [key for key in keys if len(key) > 3]
+
+    @property
+    def retries(self) -> int:
+        """How often to retry a failure that the model's own client doesn't retry."""
+        return self._settings.max_retries
+
+    def _start_local(self) -> BaseChatModel:
+        from langchain_openai import ChatOpenAI
+
+        endpoint = local.start(self.name)
+        return ChatOpenAI(
+            model=endpoint.model,
+            base_url=endpoint.base_url,
+            api_key=SecretStr(endpoint.api_key),
+            timeout=self.timeout,
+            max_retries=self.retries,
+        )
+
+    def _connect(self) -> BaseChatModel:
+        from langchain.chat_models import init_chat_model
+
+        name, options = self.name, dict[str, Any](timeout=self.timeout, max_retries=self.retries)
+        if self._takes_base_url():
+            name = _with_provider(name)
+            options["base_url"] = self._settings.base_url
+        provider = name.partition(":")[0]
+        own_server = "base_url" in options or os.environ.get("OPENAI_BASE_URL")
+        if provider == "openai" and own_server and not os.environ.get("OPENAI_API_KEY"):
+            options["api_key"] = "not-needed"  # The client insists on one; many servers don't.
+        if provider == "ollama":
+            # Without keep-alive, no connection outlives the event loop that opened it.
+            options["client_kwargs"] = {"timeout": self.timeout, "headers": {"Connection": "close"}}
+        try:
+            model: BaseChatModel = init_chat_model(name, **options)
+        except Exception as error:  # Each provider has its own type for a missing key.
+            raise ConfigError(_why_not_loaded(name, error)) from None
+        return model
+
+    def _takes_base_url(self) -> bool:
+        """The URL serves the first named model's provider, and must not get another's key."""
+        s = self._settings
+        models = (s.model, s.persona_solver_model, s.judge_model, s.strong_model, s.persona_model)
+        first = next(m for m in models if isinstance(m, str) and not is_local(m))
+        providers = {_with_provider(name).partition(":")[0] for name in (first, self.name)}
+        return s.base_url is not None and len(providers) == 1
+
+
+def _with_provider(name: str) -> str:
+    return name if name.partition(":")[0] in _URL_PROVIDERS else f"openai:{name}"
+
+
+def _why_not_loaded(name: str, error: Exception) -> str:
+    said = str(error).strip()
+    if "Unable to infer model provider" in said:
+        return (
+            f"Unknown model {name!r}. Write it as provider:name (such as openai:gpt-4o-mini), "
+            "give a base URL for an OpenAI-compatible server, or use 'local'."
+        )
+    if "OPENAI_API_KEY" in said:
+        return f"The model {name} needs a key. Set OPENAI_API_KEY, or use the model 'local'."
+    # Pydantic goes on to quote the options, which can hold a key.
+    return f"Can't load the model {name}: {' '.join(said.split('[type=')[0].split())[:300]}"
+
+
+def _address(chat: BaseChatModel) -> str | None:
+    client = getattr(chat, "root_client", None)
+    url = getattr(client, "base_url", None) or getattr(chat, "anthropic_api_url", None)
+    return str(url or getattr(chat, "base_url", "")).rpartition("@")[2]
+
+
+def _parameters(chat: BaseChatModel) -> list[tuple[str, object]]:
+    known = {**chat.asdict(), "temperature": getattr(chat, "temperature", None)}
+    neutral = ("stream", "streaming", "max_retries", "default_request_timeout")
+    return sorted((k, v) for k, v in known.items() if v is not None and k not in neutral)

@@ -1,0 +1,1 @@
+"""The nodes that every method is wired from."""

@@ -1,0 +1,165 @@
+"""The one place that calls a model.
+
+A node is two pure functions: state to calls, and replies to a state update. `ModelStep` joins
+them, runs the calls concurrently under `invoke` and `ainvoke`, and adds their usage.
+"""
+
+import asyncio
+import hashlib
+import json
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langgraph.constants import TAG_NOSTREAM
+
+from jh_graph.models.cast import Cast
+from jh_graph.models.player import Player
+from jh_graph.models.reply import Reply
+from jh_graph.state import State, Update
+from jh_graph.usage import Role, Usage, add_usage
+
+# Wraps each call of an async run: (the call's key, its role, a function that makes it) -> reply.
+Intercept = Callable[[str, Role, Callable[[], Awaitable[Reply]]], Awaitable[Reply]]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Settings for one run. `max_tokens` and `stop` reach the solvers alone."""
+
+    max_tokens: int | None = None
+    stop: Sequence[str] | None = None
+    intercept: Intercept | None = None
+
+    def config(self) -> RunnableConfig:
+        return {"configurable": {"jh_graph_run": self}}
+
+
+@dataclass(frozen=True)
+class Call:
+    player: Player
+    role: Role
+    messages: list[dict[str, str]]
+    sample: str = ""  # Tells apart calls with one prompt that must be separate samples.
+    schema: str | None = None
+
+
+Ask = Callable[[Cast, State], list[Call]]
+Absorb = Callable[[Cast, State, list[Reply]], Update]
+
+
+class ModelStep(Runnable[State, Update]):
+    """A graph node that calls models."""
+
+    def __init__(self, cast: Cast, ask: Ask, absorb: Absorb) -> None:
+        self._cast, self._ask, self._absorb = cast, ask, absorb
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Update:
+        requests = self._requests(input, config)
+        if len(requests) < 2:
+            return self._update(input, requests, [request.run() for request in requests])
+        with ContextThreadPoolExecutor(len(requests)) as pool:
+            return self._update(input, requests, list(pool.map(_Request.run, requests)))
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Update:
+        requests = self._requests(input, config)
+        if len(requests) < 2:
+            return self._update(input, requests, [await request.arun() for request in requests])
+        tasks = [asyncio.create_task(request.arun()) for request in requests]
+        try:
+            return self._update(input, requests, await asyncio.gather(*tasks))
+        finally:
+            for task in tasks:  # After one failure, the others would be paid for nothing.
+                task.cancel()
+
+    def _requests(self, state: State, config: RunnableConfig | None) -> list["_Request"]:
+        return [_Request(call, self._cast, config or {}) for call in self._ask(self._cast, state)]
+
+    def _update(self, state: State, requests: list["_Request"], replies: list[Reply]) -> Update:
+        if not replies:
+            return {}
+        usages: list[Usage] = [
+            {**reply.spend, "by_role": {request.call.role: reply.spend}}
+            for request, reply in zip(requests, replies, strict=True)
+        ]
+        return {**self._absorb(self._cast, state, replies), "usage": reduce(add_usage, usages)}
+
+
+class _Request:
+    """One call on its way: through the interceptor and the cache, to the model."""
+
+    def __init__(self, call: Call, cast: Cast, config: RunnableConfig) -> None:
+        run: RunOptions = config.get("configurable", {}).get("jh_graph_run") or RunOptions()
+        solving = call.role.endswith("solver")
+        limits = [n for n in (run.max_tokens, cast.settings.max_tokens) if n and solving]
+        self.call, self._cache, self._intercept = call, cast.cache, run.intercept
+        self._max_tokens = min(limits, default=None)
+        self._options = {"stop": list(run.stop)} if run.stop and solving else {}
+        self._failures = 0
+        self._config: RunnableConfig = {
+            **config,
+            "run_name": call.role,
+            "tags": [*config.get("tags", ()), TAG_NOSTREAM, f"jh:{call.role}"],
+        }
+
+    def run(self) -> Reply:
+        if self._cache is None:
+            return self._send()
+        if (reply := self._cache.get(self._key())) is None:
+            self._cache.put(self._key(), reply := self._send())
+        return reply
+
+    async def arun(self) -> Reply:
+        if self._intercept is None:
+            return await self._through_cache()
+        return await self._intercept(self._key(), self.call.role, self._through_cache)
+
+    async def _through_cache(self) -> Reply:
+        if self._cache is None:
+            return await self._asend()
+        if (reply := await asyncio.to_thread(self._cache.get, self._key())) is None:
+            await asyncio.to_thread(self._cache.put, self._key(), reply := await self._asend())
+        return reply
+
+    def _send(self) -> Reply:
+        while True:
+            model, recover = self._attempt()
+            try:
+                message = model.invoke(self.call.messages, self._config, **self._options)
+                return self.call.player.read(message)
+            except Exception as error:  # Providers share no error type; `recover` re-raises.
+                time.sleep(recover(error))
+
+    async def _asend(self) -> Reply:
+        if not self.call.player.source.loaded:
+            await asyncio.to_thread(self.call.player.source.load)
+        while True:
+            model, recover = self._attempt()
+            try:
+                message = await model.ainvoke(self.call.messages, self._config, **self._options)
+                return self.call.player.read(message)
+            except Exception as error:
+                await asyncio.sleep(recover(error))
+
+    def _attempt(self) -> tuple[Runnable[Any, Any], Callable[[Exception], float]]:
+        player = self.call.player
+        left_out = frozenset(player.source.rejected)
+        return player.model(self.call.schema, self._max_tokens), partial(self._recover, left_out)
+
+    def _recover(self, left_out: frozenset[str], error: Exception) -> float:
+        constrained = self.call.schema is not None
+        wait = self.call.player.recover(error, left_out, constrained, self._failures)
+        self._failures += wait is not None
+        return wait or 0.0
+
+    def _key(self) -> str:
+        """Equal for calls that may share one reply."""
+        call = self.call
+        parts = [call.player.identity, call.messages, call.sample, call.schema]
+        return hashlib.sha256(
+            json.dumps([*parts, self._max_tokens, self._options]).encode()
+        ).hexdigest()
