@@ -1,0 +1,1 @@
+"""Run many questions, and find out which method pays."""
