@@ -1,0 +1,38 @@
+"""Flags that say how to read a file of questions."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+_COLUMNS = {
+    "question_column": "holds the questions (default: a usual name, such as question or prompt)",
+    "answer_column": "holds the right answers (default: a usual name, such as answer or gold)",
+    "options_column": "holds a list of options, or `none` (default: options, choices, or A, B, ...)",
+    "context_column": "is put before the question, or `none` (default: context or passage)",
+}
+_KEYWORDS = (*_COLUMNS, "sheet", "date_order", "decimal")
+
+
+def add_column_options(parser: ArgumentParser, gold: bool) -> None:
+    """Add the flags; those about right answers only with `gold`."""
+    group = parser.add_argument_group("question files")
+    for name, summary in _COLUMNS.items():
+        if gold or name != "answer_column":
+            flag = f"--{name.replace('_', '-')}"
+            group.add_argument(flag, metavar="NAME", help=f"the column that {summary}")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of an xlsx file to read")
+    if gold:
+        group.add_argument(
+            "--date-order",
+            choices=("mdy", "dmy"),
+            help="how to read a right answer such as 03/04/2024, where the file doesn't show it",
+        )
+        group.add_argument(
+            "--decimal",
+            choices=("point", "comma"),
+            help="the decimal mark of the right answers, where the file doesn't show it",
+        )
+
+
+def column_options(args: Namespace) -> dict[str, Any]:
+    """The flags that were given, as keywords of `load_cases`."""
+    return {name: value for name in _KEYWORDS if (value := getattr(args, name, None)) is not None}
