@@ -1,9 +1,9 @@
 """The opt-in reply cache, on langchain-community's SQLiteCache."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
 
 from langchain_core.outputs import Generation
 
@@ -35,11 +35,17 @@ class ReplyCache:
             raise ConfigError(f"Can't use {path} as a cache: {cause}. Name another file.") from None
 
     def get(self, key: str) -> Reply | None:
-        found = self._store.lookup(key, _FORMAT)
-        if not found:
+        from sqlalchemy import select
+
+        # Not `lookup`: it warns on every hit, and revives any LangChain object that a row names.
+        table = self._store.cache_schema
+        query = select(table.response).where(table.prompt == key, table.llm == _FORMAT)
+        with self._store.engine.connect() as connection:
+            row = connection.scalar(query)
+        if row is None:
             return None
-        info: Any = found[0].generation_info
-        return Reply(found[0].text, info["finish"], cached=True)
+        stored = json.loads(row)["kwargs"]
+        return Reply(stored["text"], stored["generation_info"]["finish"], cached=True)
 
     def put(self, key: str, reply: Reply) -> None:
         from sqlalchemy.exc import IntegrityError, OperationalError

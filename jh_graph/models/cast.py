@@ -1,5 +1,8 @@
 """Which model plays which role, and at what temperature."""
 
+from functools import cached_property
+from hashlib import sha256
+
 from jh_graph.models.cache import ReplyCache
 from jh_graph.models.player import Player
 from jh_graph.models.source import Source
@@ -28,6 +31,13 @@ class Cast:
     def check(self) -> None:
         for source in self._sources.values():
             source.check()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between any two setups that could answer differently."""
+        players = (self.neutral, self.in_role, self.strong, self.namer, self.judge)
+        options = [item for item in self.settings if not item[0].endswith("model")]
+        return sha256(repr([options, *(p.identity for p in players)]).encode()).hexdigest()[:16]
 
     def _player(self, model: Model | None, temperature: float | None) -> Player:
         model = self.settings.model if model is None else model
