@@ -1,0 +1,21 @@
+"""Rebuild a run's report from its stored results, with no model call."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from jh_graph.cli.terminal import note, plain
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run_dir", type=Path, metavar="RUN_DIR", help="the --output of an eval")
+    parser.add_argument("--json", action="store_true", help="print the whole report as JSON")
+
+
+def run(args: Namespace) -> int:
+    from jh_graph.evals.report import write_report
+
+    report = write_report(args.run_dir)
+    print(json.dumps(report.to_dict()) if args.json else plain(report.text()))
+    note(f"Full report: {report.path}")
+    return 0
