@@ -23,8 +23,12 @@ from jh_graph.settings import Model, Settings
 from jh_graph.state import CANT_ANSWER, Result
 from jh_graph.step import RunOptions
 
-# The method sets each role's sampling. Apps pass these out of habit, so they are no error.
-_SAMPLING = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty")
+# The method sets each role's sampling, and the call decides on streaming. Apps pass these out of
+# habit, so they are no error.
+_IGNORED = {
+    *("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty"),
+    *("stream", "streaming", "stream_usage"),
+}
 
 
 class _NoToolsError(InputError, NotImplementedError):
@@ -58,7 +62,7 @@ class ChatJekyllHyde(BaseChatModel):
     def __init__(self, model: Model, **options: Any) -> None:
         if options.pop("checkpointer", None):
             raise ConfigError("A chat model keeps no state: checkpoint the graph that calls it.")
-        options = {name: value for name, value in options.items() if name not in _SAMPLING}
+        options = {name: value for name, value in options.items() if name not in _IGNORED}
         own = type(self).model_fields.keys() & options.keys()
         if isinstance(options.get("cache"), str | PathLike):  # Ours, not a LangChain cache.
             own.remove("cache")
@@ -143,7 +147,7 @@ class ChatJekyllHyde(BaseChatModel):
         persona: str | None = None,
         **others: Any,
     ) -> tuple[Any, RunnableConfig]:
-        for name in others.keys() - {*_SAMPLING, "stream"}:
+        for name in others.keys() - _IGNORED:
             raise InputError(f"ChatJekyllHyde can't honour `{name}`. Leave it out.")
         config = RunOptions(max_tokens=max_tokens, stop=stop or self.stop).config()
         if run_manager:

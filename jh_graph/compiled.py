@@ -19,12 +19,12 @@ _NO_STEP_LIMIT = 1_000_000_000
 class JekyllHydeGraph(CompiledStateGraph[State, None, Input, Result]):
     """`invoke`, `batch` and the event streams all run through `stream` or `astream`."""
 
-    def stream(  # type: ignore[override]
+    def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         return super().stream(*_checked(input, config), **options)
 
-    def astream(  # type: ignore[override]
+    def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         return super().astream(*_checked(input, config), **options)

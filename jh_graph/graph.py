@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from langgraph.types import Checkpointer
+from pydantic import SecretStr
 
 from jh_graph.compiled import JekyllHydeGraph
 from jh_graph.methods import wire
@@ -29,6 +30,7 @@ def create_jekyll_hyde(
     prompts: Prompts | Mapping[str, str] | str | PathLike[str] | None = None,
     prompt_form: PromptForm = "persona",
     base_url: str | None = None,
+    api_key: str | SecretStr | None = None,
     max_tokens: int | None = None,
     timeout: float | None = None,
     max_retries: int = 3,
@@ -55,7 +57,8 @@ def create_jekyll_hyde(
         persona: A job title to use in place of a generated one, unless the input gives one.
         prompts: Replacement wording: a `Prompts`, a dict, or a TOML or JSON file.
         prompt_form: The persona solver's system message (the paper's Table 15).
-        base_url: The server of the models that are named by a string.
+        base_url: The server for the provider of the first model that is named by a string.
+        api_key: That provider's key, in place of its environment variable.
         max_tokens: The longest solution.
         timeout: Seconds for one request (120, or 1,800 for `local`).
         max_retries: Retries of a failed request, for models that are named by a string.

@@ -42,14 +42,14 @@ def check_input(raw: object, *, nested: bool = False) -> Input:
         if turns[-1]["role"] != "user":
             raise InputError("`messages` must end in the user's question.")
         question = turns.pop()["content"]
-    answer_format = given.get("answer_format") or "auto"
+    answer_format: Any = given.get("answer_format") or "auto"
     if answer_format not in get_args(AnswerFormat):
         raise InputError(unknown_name("answer_format", answer_format, get_args(AnswerFormat)))
     return Input(
         question=_check_question(question),
         messages=turns,
         answer_format=answer_format,
-        persona=check_persona(given.get("persona")),
+        persona=None if _is_last_turns_persona(given) else check_persona(given.get("persona")),
     )
 
 
@@ -60,6 +60,16 @@ def check_persona(persona: object) -> str | None:
     if len(title.splitlines()) > 1:
         raise InputError('`persona` must be one short line, such as "Math teacher".')
     return title or None
+
+
+def _is_last_turns_persona(given: Mapping[str, Any]) -> bool:
+    """A parent graph that keeps our output hands it back, with a persona for another question."""
+    solutions, usage = given.get("solutions"), given.get("usage")
+    if not isinstance(solutions, list):
+        return False
+    used = [solution.get("persona") for solution in solutions if isinstance(solution, dict)]
+    was_generated = not isinstance(usage, dict) or "persona" in usage.get("by_role", ())
+    return was_generated and given.get("persona") in used
 
 
 def _as_mapping(raw: object) -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    SecretStr,
     ValidationError,
     field_validator,
     model_validator,
@@ -80,6 +81,7 @@ class Settings(BaseModel):
     prompts: Annotated[Prompts, PlainValidator(_load_prompts)] = Prompts()
     prompt_form: PromptForm = "persona"
     base_url: str | None = None
+    api_key: SecretStr | None = None
     max_tokens: int | None = Field(None, ge=1)
     timeout: float | None = Field(None, gt=0)
     max_retries: int = Field(3, ge=0)

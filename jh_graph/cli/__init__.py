@@ -15,7 +15,11 @@ from jh_graph.errors import JekyllHydeError, ProviderError
 
 _COMMANDS = {
     "ask": "answer one question",
+    "batch": "answer every question in a file",
+    "eval": "compare methods on questions with known answers",
+    "report": "rebuild the report of an evaluation",
     "draw": "draw a method's graph",
+    "serve": "serve the graph over HTTP",
 }
 
 

@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 from langchain_core.outputs import Generation
 
@@ -38,7 +39,7 @@ class ReplyCache:
         from sqlalchemy import select
 
         # Not `lookup`: it warns on every hit, and revives any LangChain object that a row names.
-        table = self._store.cache_schema
+        table: Any = self._store.cache_schema
         query = select(table.response).where(table.prompt == key, table.llm == _FORMAT)
         with self._store.engine.connect() as connection:
             row = connection.scalar(query)

@@ -73,7 +73,14 @@ def classify(error: Exception) -> Failure:
         return _BY_STATUS[status]
     for base in type(error).__mro__:
         if kind := _BY_TYPE.get(base) or _BY_CLASS_NAME.get(base.__name__):
-            return kind
+            return "connection" if kind == "timeout" and _never_connected(error) else kind
     if isinstance(status, int):
         return "bad_request" if 400 <= status < 500 else "server"
     return "malformed"
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    """OpenAI's aiohttp transport reports a refused connection as a timeout."""
+    while error and not isinstance(error, OSError):
+        error = error.__cause__
+    return error is not None and not isinstance(error, TimeoutError)

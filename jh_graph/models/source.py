@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -119,13 +119,15 @@ class Source:
         from langchain.chat_models import init_chat_model
 
         name, options = self.name, dict[str, Any](timeout=self.timeout, max_retries=self.retries)
-        if self._takes_base_url():
+        if self._settings.base_url and self._has_first_provider(_with_provider):
             name = _with_provider(name)
             options["base_url"] = self._settings.base_url
+        if self._settings.api_key and ("base_url" in options or self._has_first_provider(str)):
+            options["api_key"] = self._settings.api_key
         provider = name.partition(":")[0]
         own_server = "base_url" in options or os.environ.get("OPENAI_BASE_URL")
         if provider == "openai" and own_server and not os.environ.get("OPENAI_API_KEY"):
-            options["api_key"] = "not-needed"  # The client insists on one; many servers don't.
+            options.setdefault("api_key", "not-needed")  # The client insists on one.
         if provider == "ollama":
             # Without keep-alive, no connection outlives the event loop that opened it.
             options["client_kwargs"] = {"timeout": self.timeout, "headers": {"Connection": "close"}}
@@ -135,13 +137,12 @@ class Source:
             raise ConfigError(_why_not_loaded(name, error)) from None
         return model
 
-    def _takes_base_url(self) -> bool:
-        """The URL serves the first named model's provider, and must not get another's key."""
+    def _has_first_provider(self, in_full: Callable[[str], str]) -> bool:
+        """`base_url` and `api_key` belong to one provider, so that no key goes to another."""
         s = self._settings
         models = (s.model, s.persona_solver_model, s.judge_model, s.strong_model, s.persona_model)
         first = next(m for m in models if isinstance(m, str) and not is_local(m))
-        providers = {_with_provider(name).partition(":")[0] for name in (first, self.name)}
-        return s.base_url is not None and len(providers) == 1
+        return in_full(first).partition(":")[0] == in_full(self.name).partition(":")[0]
 
 
 def _with_provider(name: str) -> str:
