@@ -1,0 +1,55 @@
+"""Answer every question in a file. However it is stopped, the same command resumes."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from jh_graph.cli.columns import add_column_options, column_options
+from jh_graph.cli.options import add_answer_format, add_graph_options, graph_options
+from jh_graph.cli.progress import add_run_options, conclude, dry_run, limits_of, watching
+from jh_graph.cli.terminal import note
+from jh_graph.errors import ConfigError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="CSV, TSV, xlsx, JSON or JSONL")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a .jsonl or .csv file (default: FILE's name with .answers.jsonl, in this folder)",
+    )
+    parser.add_argument("--json", action="store_true", help="print a summary as JSON")
+    add_answer_format(parser)
+    add_run_options(parser)
+    add_column_options(parser, gold=False)
+    add_graph_options(parser)
+
+
+def run(args: Namespace) -> int:
+    from jh_graph.evals.batch import plan_batch, run_batch, state_folder
+    from jh_graph.evals.cases import load_cases
+
+    output = (args.output or Path(f"{Path(args.file).stem}.answers.jsonl")).expanduser()
+    folder, limits = state_folder(output), limits_of(args)
+    cases = load_cases(
+        args.file,
+        limit=args.limit,
+        seed=args.seed,
+        answer_format=args.answer_format,
+        need_gold=False,
+        **column_options(args),
+    )
+    if not cases:
+        raise ConfigError(f"{args.file} holds no questions.")
+    plan = plan_batch(cases, graph_options(args))
+    if args.dry_run:
+        return dry_run(plan, folder, args.json)
+    with watching(plan) as watch:
+        progress = run_batch(plan, output, limits, watch)
+    note(f"Wrote {progress.total:,} rows to {output}.")
+    if args.json:
+        shown = ("total", "done", "failed", "calls", "cost", "stopped")
+        print(json.dumps({"output": str(output), **{k: getattr(progress, k) for k in shown}}))
+    return conclude(progress)

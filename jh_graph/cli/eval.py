@@ -1,0 +1,85 @@
+"""Compare methods on questions with known answers. The same command resumes a stopped run."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from jh_graph.cli import report
+from jh_graph.cli.columns import add_column_options, column_options
+from jh_graph.cli.options import add_answer_format, add_graph_options, graph_options
+from jh_graph.cli.progress import add_run_options, conclude, dry_run, limits_of, watching
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="*",
+        default=["sample"],
+        metavar="DATASET_OR_FILE",
+        help="your files, or names such as gsm8k (default: sample, which ships with the package)",
+    )
+    parser.add_argument(
+        "--methods", "--method", metavar="A,B", help="default: base,persona,jekyll_hyde"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default="jh-run", metavar="RUN_DIR", help="default: jh-run"
+    )
+    parser.add_argument("--data-dir", metavar="DIR", help="named datasets, in place of a download")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    add_answer_format(parser)
+    group = parser.add_argument_group("experiments")
+    group.add_argument("--repeats", type=int, metavar="N", help="fresh samples of each question")
+    group.add_argument(
+        "--persona",
+        dest="personas",
+        action="append",
+        metavar="JOB",
+        help="for fixed_persona; give it several times to rotate over the repeats",
+    )
+    group.add_argument(
+        "--equal-budget",
+        action="store_true",
+        help="give the voting methods as many calls as the ensemble used",
+    )
+    for name, example in (("attempts", "1,2,5,10"), ("temperature", "0.1,0.4,0.7,1.0")):
+        group.add_argument(
+            f"--sweep-{name}",
+            type=_numbers,
+            default=(),
+            metavar="LIST",
+            help=f"judge the same solutions at each value, such as {example}",
+        )
+    add_run_options(parser)
+    add_column_options(parser, gold=True)
+    add_graph_options(parser, without=("method", "persona", "cache"))
+
+
+def run(args: Namespace) -> int:
+    from jh_graph.evals.cases import load_cases
+    from jh_graph.evals.evaluation import DEFAULT_METHODS, plan_evaluation, run_evaluation
+
+    folder, limits = args.output.expanduser(), limits_of(args)
+    loading = {name: getattr(args, name) for name in ("data_dir", "limit", "seed", "answer_format")}
+    loading |= column_options(args)
+    plan = plan_evaluation(
+        [case for source in dict.fromkeys(args.sources) for case in load_cases(source, **loading)],
+        graph_options(args),
+        methods=DEFAULT_METHODS if args.methods is None else args.methods,
+        repeats=args.repeats,
+        persona=args.personas,
+        equal_budget=args.equal_budget,
+        sweep_attempts=args.sweep_attempts,
+        sweep_temperature=args.sweep_temperature,
+    )
+    if args.dry_run:
+        return dry_run(plan, folder, args.json)
+    with watching(plan) as watch:
+        progress = run_evaluation(plan, folder, limits, watch)
+    report.run(Namespace(run_dir=folder, json=args.json))
+    return conclude(progress)
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(number) for number in text.replace(",", " ").split()]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list of numbers, such as 1,2,5") from None

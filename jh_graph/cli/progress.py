@@ -1,0 +1,147 @@
+"""What `batch` and `eval` share: limits, the progress bar, the dry run and the last word."""
+
+from __future__ import annotations
+
+import gc
+import json
+import math
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jh_graph.cli.terminal import dollars, note
+
+if TYPE_CHECKING:
+    from jh_graph.evals.budget import Limits
+    from jh_graph.evals.plan import Plan
+    from jh_graph.evals.runner import Progress, Watch
+
+_SECONDS_BETWEEN_LINES = 15  # Where stderr is a log and not a terminal.
+_SECONDS_BETWEEN_FRAMES = 0.1
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit", type=int, metavar="N", help="a seeded sample of N from each file"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of that sample")
+    group = parser.add_argument_group(
+        "pace and budget", "A budget covers the whole run, earlier commands included."
+    )
+    group.add_argument(
+        "--concurrency", type=int, metavar="N", help="questions at once (default: 8; local: 2)"
+    )
+    group.add_argument("--rate-limit", type=float, metavar="N", help="calls a minute")
+    group.add_argument("--max-cost", type=float, metavar="DOLLARS", help="stop at this spend")
+    group.add_argument("--max-calls", type=int, metavar="N", help="stop at this many calls")
+    group.add_argument("--dry-run", action="store_true", help="only estimate calls and cost")
+
+
+def limits_of(args: Namespace) -> Limits:
+    from jh_graph.evals.budget import Limits
+
+    return Limits(args.concurrency, args.rate_limit, args.max_cost, args.max_calls)
+
+
+def dry_run(plan: Plan, folder: Path, as_json: bool) -> int:
+    from jh_graph.evals.estimate import DISAGREEMENT, SOLUTION_TOKENS, estimate
+
+    found = estimate(plan, folder)
+    cost = "unknown; give the model's price with --prices"
+    if found.likely_cost is not None:
+        cost = (
+            f"about {dollars(found.likely_cost)} ({dollars(found.most_cost)} with the most calls)"
+        )
+    lines = [
+        f"Questions: {found.questions:,}" + f", {plan.repeats} times each" * (plan.repeats > 1),
+        f"Calls: about {found.likely_calls:,} ({found.fewest_calls:,} to {found.most_calls:,})",
+        f"Cost: {cost}",
+        f"This assumes {SOLUTION_TOKENS} tokens a solution, and solvers that differ on "
+        f"{DISAGREEMENT:.0%} of the questions. No model was called.",
+    ]
+    if found.calls_made:
+        lines.append(f"The run already holds {found.calls_made:,} calls, which won't be repeated.")
+    print(json.dumps(asdict(found)) if as_json else "\n".join(lines))
+    return 0
+
+
+@contextmanager
+def watching(plan: Plan) -> Iterator[Watch]:
+    """A bar on a terminal, or else a line now and then."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    on_terminal, started = sys.stderr.isatty(), time.monotonic()
+    pause = _SECONDS_BETWEEN_FRAMES if on_terminal else _SECONDS_BETWEEN_LINES
+    shown = -math.inf if on_terminal else started
+    bar = bars.Progress(
+        bars.BarColumn(bar_width=12),
+        bars.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        disable=not on_terminal,
+    )
+    task = bar.add_task("Starting", total=None)
+
+    def watch(progress: Progress) -> None:
+        nonlocal shown
+        if (now := time.monotonic()) - shown < pause:
+            return
+        shown, line = now, _status(plan, progress, now - started)
+        bar.update(task, description=line, total=progress.total, completed=progress.done)
+        if not on_terminal:
+            note(line)
+
+    with bar, _fewer_collections():
+        try:
+            yield watch
+        except KeyboardInterrupt:
+            note("What is done is saved, and the same command resumes.")
+            raise
+
+
+def conclude(progress: Progress) -> int:
+    """Say how the run ended, and return the exit status."""
+    note(
+        f"{progress.done:,} of {progress.total:,} answers are done. "
+        f"Spent on this run: {progress.calls:,} calls, {dollars(progress.cost)}."
+    )
+    if progress.failed:
+        note(f"error: {progress.failed:,} failed, which the same command tries again. The last:")
+        note(str(progress.last_error))
+    if progress.stopped:
+        note(f"Stopped early: {progress.stopped}.")
+    return 1 if progress.failed else 3 if progress.stopped else 0
+
+
+def _status(plan: Plan, progress: Progress, seconds: float) -> str:
+    parts = [f"{progress.done:,}/{progress.total:,}"]
+    if progress.failed:
+        parts.append(f"{progress.failed:,} failed")
+    parts.append(f"{progress.calls:,} calls" + f", {dollars(progress.cost)}" * bool(progress.cost))
+    if tried := progress.done + progress.failed - progress.resumed:
+        left = (progress.total - progress.done - progress.failed) * seconds / tried
+        parts.append(f"{timedelta(seconds=round(left))} left")
+    arms = [arm.name for arm in plan.arms if progress.scored[arm.name] and not arm.sweep]
+    parts += [f"{arm} {progress.correct[arm] / progress.scored[arm]:.0%}" for arm in arms]
+    return " | ".join(parts)
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """By default the collector keeps scanning the libraries' objects, which stalls every call."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()

@@ -1,0 +1,149 @@
+"""Answer a file of questions, and write a row for each."""
+
+import csv
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from jh_graph.errors import ConfigError
+from jh_graph.evals.budget import Limits
+from jh_graph.evals.ledger import Ledger
+from jh_graph.evals.plan import Plan
+from jh_graph.evals.records import Arm, Case
+from jh_graph.evals.runner import Progress, Watch, check_plan, run_plan
+from jh_graph.evals.store import FILE_NAME, Run, StoreError
+from jh_graph.settings import Settings
+from jh_graph.state import Result
+
+NOT_RUN = "Not answered yet: the run stopped early. The same command resumes it."
+
+_OWN_COLUMNS = ("question", *Result.__annotations__, "error")
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?%?")
+
+Rows = Iterator[dict[str, Any]]
+
+
+def plan_batch(cases: Sequence[Case], options: dict[str, Any]) -> Plan:
+    settings = Settings.check(**options)
+    if settings.method == "fixed_persona" and not settings.persona:
+        raise ConfigError('fixed_persona needs a persona, such as --persona "Math teacher".')
+    return Plan("batch", cases, [Arm(settings.method, settings.method)], options)
+
+
+def state_folder(output: Path) -> Path:
+    """Where the settings and the replies behind an output are kept."""
+    if output.suffix.lower() not in _WRITERS:
+        raise ConfigError(f"Can't write {output}. End the output's name in .jsonl or .csv.")
+    return output.with_name(f"{output.name}.run")
+
+
+def run_batch(plan: Plan, output: Path, limits: Limits, watch: Watch | None = None) -> Progress:
+    folder = state_folder(output)
+    check_plan(plan, limits)
+    if not (folder / FILE_NAME).exists():
+        _check_is_ours(output, [])
+    with Ledger.lock(folder) as ledger:
+        _check_is_ours(output, ledger.get("written") or [])
+        ledger.adopt(plan)
+        try:
+            progress = run_plan(plan, ledger, limits, watch)
+        except BaseException:
+            # What was paid for is worth having, and what stopped the run is the error to show.
+            with suppress(OSError, ConfigError):
+                if any(record.result for record in ledger.records()):
+                    _publish(ledger, plan.cases, output)
+            raise
+        _publish(ledger, plan.cases, output)
+        return progress
+
+
+def _publish(ledger: Ledger, cases: Sequence[Case], output: Path) -> None:
+    """Replace the output in one step, so that it never holds half of a row."""
+    draft, names = ledger.folder / "draft", _column_names(cases)
+    try:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            write = _WRITERS[output.suffix.lower()]
+            write(file, [*_OWN_COLUMNS, *names.values()], _rows(ledger, names))
+            file.flush()
+            os.fsync(file.fileno())
+        before = _check_is_ours(output, ledger.get("written") or [])
+        # Both count as ours, whichever side of the move a kill lands on.
+        ledger.put("written", [before, _digest(draft)])
+        if output.exists():
+            shutil.copymode(output, draft)
+        draft.replace(output.resolve())
+    except OSError as error:
+        raise StoreError(
+            f"Can't write {output}: {error.strerror}. The answers are safe in {ledger.folder}, "
+            "and the same command writes them."
+        ) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _check_is_ours(output: Path, written: list[str | None]) -> str | None:
+    if not output.exists() or (output.is_file() and output.stat().st_size == 0):
+        return None
+    if output.is_file() and (digest := _digest(output)) in written:
+        return digest
+    what = "has been changed since it was written" if written else "is not this command's output"
+    raise ConfigError(f"{output} {what}, so it is left alone. Move it, or name another output.")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _column_names(cases: Sequence[Case]) -> dict[str, str]:
+    """What each of the user's columns is called in the output."""
+    names = {column: column for case in cases for column in case.columns}
+    for column in filter(names.__contains__, _OWN_COLUMNS):
+        name = f"input_{column}"
+        while name in names:
+            name = f"input_{name}"
+        names[column] = name
+    return names
+
+
+def _rows(run: Run, names: dict[str, str]) -> Rows:
+    for case, records in run.by_case():
+        result, error = (records[0].result, records[0].error) if records else (None, NOT_RUN)
+        yield {
+            **dict.fromkeys(_OWN_COLUMNS),
+            "question": case.question,
+            **(result or {}),
+            "error": error,
+            **{names[column]: value for column, value in case.columns.items()},
+        }
+
+
+def _write_jsonl(file: TextIO, columns: list[str], rows: Rows) -> None:
+    file.writelines(f"{json.dumps(row)}\n" for row in rows)
+
+
+def _write_csv(file: TextIO, columns: list[str], rows: Rows) -> None:
+    file.write("\ufeff")  # Without this mark, Excel garbles every letter outside ASCII.
+    writer = csv.writer(file)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+_WRITERS: dict[str, Callable[[TextIO, list[str], Rows], None]] = {
+    ".jsonl": _write_jsonl,
+    ".ndjson": _write_jsonl,
+    ".csv": _write_csv,
+}

@@ -1,0 +1,144 @@
+"""Compare methods on questions with known answers."""
+
+import logging
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from jh_graph.errors import ConfigError, InputError
+from jh_graph.evals.arms import choose_arms, choose_personas
+from jh_graph.evals.budget import Limits
+from jh_graph.evals.cases import load_cases
+from jh_graph.evals.ledger import Ledger
+from jh_graph.evals.plan import Plan
+from jh_graph.evals.records import Case
+from jh_graph.evals.report import Report, check_extra, write_report
+from jh_graph.evals.runner import Progress, Watch, check_plan, run_plan
+from jh_graph.evals.store import FILE_NAME
+from jh_graph.settings import Model
+
+DEFAULT_METHODS = ("base", "persona", "jekyll_hyde")
+MAX_REPEATS = 100
+
+_NOT_IN_AN_EVALUATION = {
+    "method": "Name the methods to compare with `methods`.",
+    "cache": "An evaluation takes no cache: it stores its own replies, and repeats must be fresh.",
+}
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    cases: str | PathLike[str] | Iterable[Case | Mapping[str, Any]],
+    model: Model,
+    *,
+    methods: str | Iterable[str] = DEFAULT_METHODS,
+    output: str | PathLike[str] | None = None,
+    repeats: int | None = None,
+    persona: str | Sequence[str] | None = None,
+    equal_budget: bool = False,
+    sweep_attempts: Sequence[int] = (),
+    sweep_temperature: Sequence[float] = (),
+    concurrency: int | None = None,
+    rate_limit: float | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+    on_progress: Watch | None = None,
+    **options: Any,
+) -> Report:
+    """Run each method on each question, and report which one pays.
+
+    Args:
+        cases: What `load_cases` returns, or anything that it takes.
+        model: As in `create_jekyll_hyde`.
+        methods: The methods to compare. They share the calls that they have in common.
+        output: The run's folder, where the same call resumes. By default a new temporary one.
+        repeats: Fresh samples of every question: 1, or one for each persona.
+        persona: For `fixed_persona`. Several rotate over the repeats.
+        equal_budget: Give the voting methods as many calls as the ensemble used (Appendix H).
+        sweep_attempts: Values of `max_attempts` to try on the same solutions.
+        sweep_temperature: Values of `judge_temperature` to try on the same solutions.
+        concurrency: Questions at once: 8, or 2 with the `local` model.
+        rate_limit: Calls a minute.
+        max_cost: US dollars for the whole run. At the limit, the report covers what is done.
+        max_calls: Calls for the whole run.
+        on_progress: Called with a `Progress` after each question.
+        options: Other options of `create_jekyll_hyde`, such as `judge_model` and `samples`.
+
+    Raises:
+        ProviderError: A bad key, no credit, an unknown model or a dead server. Any other failed
+            call is an error in the report, and is tried again on resume.
+    """
+    limits = Limits(concurrency, rate_limit, max_cost, max_calls)
+    plan = plan_evaluation(
+        load_cases(cases),
+        {**options, "model": model},
+        methods=methods,
+        repeats=repeats,
+        persona=persona,
+        equal_budget=equal_budget,
+        sweep_attempts=sweep_attempts,
+        sweep_temperature=sweep_temperature,
+    )
+    folder = Path(tempfile.mkdtemp(prefix="jh-run-") if output is None else output).expanduser()
+    progress = run_evaluation(plan, folder, limits, on_progress)
+    if progress.stopped:
+        logger.warning("The run in %s stopped early: %s.", folder, progress.stopped)
+    if progress.failed:
+        logger.warning("%d tries failed. The last: %s", progress.failed, progress.last_error)
+    return write_report(folder)
+
+
+def plan_evaluation(
+    cases: Sequence[Case],
+    options: dict[str, Any],
+    *,
+    methods: str | Iterable[str],
+    repeats: int | None,
+    persona: str | Sequence[str] | None,
+    equal_budget: bool,
+    sweep_attempts: Sequence[int],
+    sweep_temperature: Sequence[float],
+) -> Plan:
+    for name, advice in _NOT_IN_AN_EVALUATION.items():
+        if options.get(name) is not None:
+            raise ConfigError(advice)
+    _check_cases(cases)
+    arms = choose_arms(methods, options, equal_budget, sweep_attempts, sweep_temperature)
+    personas = choose_personas(arms, dict.fromkeys(case.dataset for case in cases), persona)
+    rotation = max(map(len, personas.values()), default=1)
+    repeats = rotation if repeats is None else repeats
+    if not isinstance(repeats, int) or not rotation <= repeats <= MAX_REPEATS:
+        why = " (one for each persona)" if rotation > 1 else ""
+        raise ConfigError(
+            f"Bad repeats: give a whole number from {rotation}{why} to {MAX_REPEATS}."
+        )
+    return Plan("eval", cases, arms, options, repeats, personas)
+
+
+def run_evaluation(plan: Plan, folder: Path, limits: Limits, watch: Watch | None) -> Progress:
+    check_extra()
+    check_plan(plan, limits)
+    for name in ("report.html", "report.json"):
+        if (folder / name).exists() and not (folder / FILE_NAME).exists():
+            raise ConfigError(f"{folder / name} would be overwritten. Name another output folder.")
+    with Ledger.lock(folder) as ledger:
+        ledger.adopt(plan)
+        return run_plan(plan, ledger, limits, watch)
+
+
+def _check_cases(cases: Sequence[Case]) -> None:
+    if not cases:
+        raise InputError("There are no questions to evaluate.")
+    seen = set()
+    for case in cases:
+        if case.gold is None:
+            raise InputError(f"Question {case.id} of {case.dataset} has no gold answer. Add one.")
+        if (case.dataset, case.id) in seen:
+            raise InputError(
+                f"Question {case.id} of {case.dataset} is given twice. Name each dataset once, and "
+                "give each file a name of its own."
+            )
+        seen.add((case.dataset, case.id))

@@ -1,0 +1,126 @@
+"""What one command asks for: questions, arms and repeats, and the settings that must not mix."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from jh_graph.compiled import JekyllHydeGraph
+from jh_graph.evals.records import Arm, Case
+from jh_graph.graph import compile_graph
+from jh_graph.models.cast import Cast
+from jh_graph.models.player import Player
+from jh_graph.models.source import describe, name_of
+from jh_graph.settings import Model, Settings
+
+ROLE_MODELS = ("model", "persona_model", "persona_solver_model", "judge_model", "strong_model")
+VOTING = ("base_voting", "persona_voting")
+SAMPLING = (*VOTING, "panel")
+
+_SHARED_OPTIONS = ("max_attempts", "judge_temperature", "prompt_form", "max_tokens", "persona")
+_PORT = re.compile(r"(://(?:\[[^\]]*\]|[^/:'\s]+)):\d+")
+
+
+@dataclass
+class Plan:
+    kind: Literal["eval", "batch"]
+    cases: Sequence[Case]
+    arms: list[Arm]
+    options: dict[str, Any]  # For the factory; every arm starts from these.
+    repeats: int = 1
+    personas: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By dataset.
+    votes: dict[tuple[str, str], int] = field(default_factory=dict)  # By arm and dataset.
+
+    def __post_init__(self) -> None:
+        self.settings = {arm.name: self._settings_of(arm, {}) for arm in self.arms}
+        self._graphs: dict[tuple[str, str], JekyllHydeGraph] = {}
+
+    @cached_property
+    def shared(self) -> Settings:
+        return Settings.check(**self.options)
+
+    def keys(self) -> Iterator[str]:
+        """A case is known by its text, so rows may move and gold answers may be corrected."""
+        seen = Counter[str]()
+        for case in self.cases:
+            dataset = case.dataset if self.kind == "eval" else ""
+            text = json.dumps([dataset, case.question, case.answer_format])
+            key = hashlib.sha256(text.encode()).hexdigest()[:32]
+            seen[key] += 1
+            yield f"{key}.{seen[key]}"
+
+    def variant(self, arm: Arm, case: Case, repeat: int) -> str:
+        """The options, as JSON, that this try adds to its arm's."""
+        if arm.method == "fixed_persona" and (personas := self.personas.get(case.dataset)):
+            return json.dumps({"persona": personas[repeat % len(personas)]})
+        if votes := self.votes.get((arm.name, case.dataset)):
+            return json.dumps({"samples": votes})
+        return "{}"
+
+    def graph(self, arm: Arm, variant: str = "{}") -> JekyllHydeGraph:
+        if (arm.name, variant) not in self._graphs:
+            cast = Cast(self._settings_of(arm, json.loads(variant)))
+            cast.check()
+            for player in vars(cast).values():
+                # A stored reply must be found again after a server moves to another port.
+                if isinstance(player, Player):
+                    player.identity = f"{_identify(player.source.given)} at {player.temperature}"
+            self._graphs[arm.name, variant] = compile_graph(cast)
+        return self._graphs[arm.name, variant]
+
+    def models(self) -> dict[str, Model]:
+        """The model of each role that an arm may call."""
+        models = {role: getattr(self.shared, role) or self.shared.model for role in ROLE_MODELS}
+        if all(arm.method != "cascade" for arm in self.arms):
+            del models["strong_model"]
+        return models
+
+    def described(self) -> dict[str, Any]:
+        """The settings as a report shows them, with no key or address."""
+        names = (*_SHARED_OPTIONS, "extraction", "samples")
+        return {
+            **{role: name_of(model) for role, model in self.models().items()},
+            **{name: getattr(self.shared, name) for name in names},
+            "personas": {dataset: list(titles) for dataset, titles in self.personas.items()},
+        }
+
+    def identity(self) -> dict[str, Any]:
+        """What changes outputs. A later command may add entries, but not change one."""
+        identity: dict[str, Any] = {role: _identify(model) for role, model in self.models().items()}
+        identity |= {name: getattr(self.shared, name) for name in _SHARED_OPTIONS}
+        identity |= {f"the {name} prompt": v for name, v in asdict(self.shared.prompts).items()}
+        if self.shared.base_url:
+            identity["the base URL's host"] = urlsplit(self.shared.base_url).hostname
+        if self.kind == "batch":
+            identity["method"] = self.arms[0].method
+        for arm in self.arms:
+            settings = self.settings[arm.name]
+            identity[f"extraction in {arm.method}"] = (
+                "model" if settings.always_extracts else "auto"
+            )
+            if arm.method in SAMPLING:
+                samples = "equal budget" if waits_for_budget(arm) else settings.sample_count
+                identity[f"samples in {arm.method}"] = samples
+        for dataset, titles in self.personas.items():
+            for n in range(self.repeats):
+                identity[f"persona for {dataset} in repeat {n + 1}"] = titles[n % len(titles)]
+        return identity
+
+    def _settings_of(self, arm: Arm, variant: dict[str, Any]) -> Settings:
+        options = {**self.options, "method": arm.method, **arm.options, **variant}
+        options.pop("equal_budget", None)
+        return Settings.check(**options)
+
+
+def waits_for_budget(arm: Arm) -> bool:
+    """Whether the arm's number of votes follows from what the ensemble has used."""
+    return bool(arm.options.get("equal_budget"))
+
+
+def _identify(model: Model) -> str:
+    return _PORT.sub(r"\1", describe(model))
