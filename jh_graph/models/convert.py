@@ -1,6 +1,7 @@
 """Write a Llama-architecture safetensors model as one quantised GGUF file, without torch."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ with needs_extra("local"):
     import numpy as np
     from gguf.utility import LocalTensor, SafetensorsLocal
     from numpy.typing import NDArray
-    from tqdm import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
 
 SETTINGS_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
 
@@ -30,13 +31,13 @@ def check_convertible(repo: str, folder: Path) -> None:
         )
 
 
-def convert(folder: Path, target: Path) -> None:
-    """Convert the model in `folder`, holding one tensor in memory at a time."""
+def convert(folder: Path, shards: list[Path], target: Path) -> None:
+    """Convert the settings in `folder` and the weights, holding one tensor in memory at a time."""
     config = _read(folder / "config.json")
     sources: dict[str, LocalTensor] = {}
-    for shard in sorted(folder.glob("model*.safetensors")):
+    for shard in shards:
         sources |= SafetensorsLocal(shard).tensors
-    large = sum(np.prod(each.shape) for each in sources.values()) >= _FOUR_BITS_FROM_PARAMETERS
+    large = sum(math.prod(each.shape) for each in sources.values()) >= _FOUR_BITS_FROM_PARAMETERS
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     tensors = {
         name: source
@@ -52,12 +53,12 @@ def convert(folder: Path, target: Path) -> None:
     for name, source in tensors.items():
         kind = _stored_type(name, source, large)
         shape = gguf.quant_shape_to_byte_shape(source.shape, kind)
-        writer.add_tensor_info(name, shape, np.dtype(np.uint8), int(np.prod(shape)), kind)
+        writer.add_tensor_info(name, shape, np.dtype(np.uint8), math.prod(shape), kind)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for name, source in tqdm(tensors.items(), desc="Converting", unit="tensor"):
+        for name, source in tqdm(tensors.items(), desc="Converting", unit="tensor", disable=None):
             values = _in_gguf_order(name, _values(source), config)
             writer.write_tensor_data(gguf.quantize(values, _stored_type(name, source, large)))
     finally:

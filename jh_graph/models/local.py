@@ -1,10 +1,13 @@
 """The embedded model: llama.cpp in this process, behind an OpenAI endpoint on loopback."""
 
+import os
 import secrets
 import threading
 from dataclasses import dataclass, field
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from jh_graph.errors import ConfigError, needs_extra
@@ -16,6 +19,7 @@ CONTEXT_TOKENS = 8192
 CALLS_AT_ONCE = 2
 DEFAULT_REPLY_TOKENS = 512
 
+_SHORT_SPIN = {"GOMP_SPINCOUNT": "1000"}
 _EXTRA_MODULES = ("xllamacpp", "gguf", "huggingface_hub", "filelock", "platformdirs")
 
 
@@ -45,18 +49,35 @@ def check(spec: str) -> None:
 def start(spec: str) -> Endpoint:
     """The endpoint of a model, which is downloaded and loaded first if need be."""
     check(spec)
-    source = source_of(spec)
-    path = fetch(source).resolve()
     with _lock:
-        if path not in _engines:
-            _engines[path] = _load(path, source.stem if isinstance(source, Path) else source)
-        return _engines[path][0]
+        _import_engine()  # Before a long download, in case it can't run.
+    source = source_of(spec)
+    path = fetch(source)
+    with _lock:
+        if (file := path.resolve()) not in _engines:
+            _engines[file] = _load(path, source.stem if isinstance(source, Path) else source)
+        return _engines[file][0]
+
+
+def _import_engine() -> ModuleType:
+    # OpenMP reads this once, as it loads. By default its threads spin long for each other,
+    # and speed falls several times over as soon as another program takes a core.
+    spin = {} if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & set(os.environ) else _SHORT_SPIN
+    os.environ.update(spin)
+    try:
+        return import_module("xllamacpp")
+    except ImportError as error:
+        raise ConfigError(
+            f"llama.cpp can't run here ({error}). Install the system library that it names; "
+            "slim Debian and Ubuntu images need: apt-get install libgomp1"
+        ) from error
+    finally:
+        for variable in spin:
+            del os.environ[variable]
 
 
 def _load(path: Path, name: str) -> tuple[Endpoint, Any]:
-    with needs_extra("local"):
-        import xllamacpp
-
+    xllamacpp = _import_engine()
     key = secrets.token_urlsafe(32)
     params = xllamacpp.CommonParams()
     params.model.path = str(path)

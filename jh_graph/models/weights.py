@@ -15,7 +15,7 @@ DEFAULT_REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _CACHE_VERSION = "v1"
 # Best first: the usual balance of size and quality, then the nearest to it.
 _QUANTISATIONS = ("q4_k_m", "q4_0", "q4", "q5_k_m", "q5", "q6", "q8", "q3", "f16")
-_HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>(?:\w[^/]*/)*[^/]+\.gguf))?")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*((/\w[\w .+-]*)+\.gguf)?")
 _SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
 _FORMS = "local, local:PATH.gguf, local:OWNER/REPO or local:OWNER/REPO/FILE.gguf"
 
@@ -28,12 +28,13 @@ def source_of(spec: str) -> Path | str:
     name = name.strip() or DEFAULT_REPO
     path = Path(name).expanduser()
     if path.is_file():
-        with _explaining_failure(name), path.open("rb") as file:
+        with _explaining_disk_failure(name), path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise ConfigError(f"{path} is not a GGUF file. Name a model in that format.")
-        return path.resolve()
-    hub = _HUB_NAME.fullmatch(name)
-    if hub and not hub["repo"].lower().endswith(".gguf"):
+        # Not resolved: the parts of a split model are found beside the name, not its target.
+        return path.absolute()
+    meant_as_path = path.suffix.lower() == ".gguf" and (len(path.parts) < 3 or path.parent.is_dir())
+    if _HUB_NAME.fullmatch(name) and not meant_as_path:
         return name
     raise ConfigError(f"There is no model file at {path}. Check the path, or write {_FORMS}.")
 
@@ -46,11 +47,11 @@ def fetch(source: Path | str) -> Path:
         from filelock import FileLock
 
     folder = _cache() / source
-    with _explaining_failure(source):
+    with _explaining_disk_failure(source):
         if found := _cached(folder):
             return found
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
+        with FileLock(folder / "lock"), _explaining_hub_failure(source):
             # Another process may have done the work while this one waited.
             return _cached(folder) or _download(source, folder)
 
@@ -79,8 +80,8 @@ def _cache() -> Path:
 
 
 def _cached(folder: Path) -> Path | None:
-    if (converted := folder / "converted").with_suffix(".gguf").is_file():
-        return converted.with_suffix(".gguf")
+    if (converted := folder / "converted.gguf").is_file():
+        return converted
     if (pointer := folder / "downloaded.txt").is_file():
         path = Path(os.fsdecode(pointer.read_bytes()))
         return path if path.is_file() else None
@@ -89,33 +90,33 @@ def _cached(folder: Path) -> Path | None:
 
 def _download(source: str, folder: Path) -> Path:
     with needs_extra("local"):
-        from huggingface_hub import list_repo_files, snapshot_download
+        from huggingface_hub import hf_hub_download, list_repo_files
 
-    def download(*patterns: str) -> Path:
-        return Path(snapshot_download(repo, allow_patterns=list(patterns)))
+    def download(names: list[str]) -> list[Path]:
+        return [Path(hf_hub_download(repo, name)) for name in names]
 
     owner, name, *inside = source.split("/")
     repo = f"{owner}/{name}"
-    files = list_repo_files(repo)
-    file = "/".join(inside) or choose_gguf(files)
-    if file and file not in files:
-        raise ConfigError(f"{repo} has no file {file}. Write local:{repo} to have one chosen.")
-    if file:
+    files = sorted(list_repo_files(repo))
+    if file := "/".join(inside) or choose_gguf(files):
+        if file not in files:
+            raise ConfigError(f"{repo} has no file {file}. Write local:{repo} to have one chosen.")
         print(f"Downloading {repo}/{file}, once.", file=sys.stderr)
-        path = download(_SHARD.sub("-*-of-*.gguf", file)) / file
+        parts = download([each for each in files if _SHARD.sub("", each) == _SHARD.sub("", file)])
         with _replacing(folder / "downloaded.txt") as partial:
-            partial.write_bytes(os.fsencode(path))
-        return path
+            partial.write_bytes(os.fsencode(parts[0]))
+        return parts[0]
 
     from jh_graph.models.convert import SETTINGS_FILES, check_convertible, convert
 
-    if not any(re.fullmatch(r"model[^/]*\.safetensors", each) for each in files):
-        raise ConfigError(f"{repo} has no GGUF or safetensors weights. Name a GGUF repository.")
+    weights = [each for each in files if re.fullmatch(r"model[^/]*\.safetensors", each)]
+    if not weights or "config.json" not in files:
+        raise ConfigError(f"{repo} has no GGUF or safetensors model. Name a GGUF repository.")
+    original = download([each for each in SETTINGS_FILES if each in files])[0].parent
+    check_convertible(repo, original)
     print(f"Downloading and converting {repo}, once.", file=sys.stderr)
-    check_convertible(repo, download(*SETTINGS_FILES))
-    original = download("model*.safetensors", *SETTINGS_FILES)
     with _replacing(folder / "converted.gguf") as partial:
-        convert(original, partial)
+        convert(original, download(weights), partial)
     return folder / "converted.gguf"
 
 
@@ -133,8 +134,35 @@ def _replacing(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _explaining_failure(source: str) -> Iterator[None]:
+def _explaining_hub_failure(source: str) -> Iterator[None]:
+    with needs_extra("local"):
+        import httpx2
+        from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise ConfigError(
+            f"{source} is gated. Accept its terms on huggingface.co and set HF_TOKEN."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise ConfigError(
+            f"{source} is neither a file here nor a public model on huggingface.co. "
+            "Check the name, or set HF_TOKEN for a private model."
+        ) from error
+    except (httpx2.HTTPError, errors.LocalEntryNotFoundError, ConnectionError) as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise ConfigError(
+            f"Could not download {source} ({cause}). Check the name and the connection and run "
+            "it again, or name a file that you have with local:PATH.gguf."
+        ) from error
+
+
+@contextmanager
+def _explaining_disk_failure(source: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ConfigError(f"Could not get {source}: {error}") from error
+        raise ConfigError(
+            f"Could not read or store {source} ({error}). Check the free space and permissions."
+        ) from error
