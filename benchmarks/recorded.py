@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -167,7 +167,8 @@ def _pair(dataset: str, number: int, neutral: _Entry, persona: _Entry) -> RolePl
 
 def _question(neutral: str, persona: str, answer_format: AnswerKind) -> str:
     """The question that opens both texts: it may span lines, or run straight into the solution."""
-    shared = commonprefix([neutral, persona])
+    same = takewhile(lambda pair: pair[0] == pair[1], zip(neutral, persona, strict=False))
+    shared = "".join(letter for letter, _ in same)
     options_at = max(shared.find("Answer Choices:"), 0) if answer_format == "choice" else 0
     line_ends = [text.find("\n", options_at) for text in (neutral, persona)]
     line_end = min((end for end in line_ends if end >= 0), default=len(neutral))

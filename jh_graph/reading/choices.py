@@ -3,11 +3,11 @@
 import re
 
 from jh_graph.reading.answer import Answer
-from jh_graph.reading.dates import DATE, in_asked_layout
+from jh_graph.reading.dates import DATE, concluded_date, in_asked_layout
 from jh_graph.reading.equality import same_answer, text_key
 from jh_graph.reading.numeric import concluded_number, stated_number, whole_number
 from jh_graph.reading.outline import Outline
-from jh_graph.reading.prose import NEGATION, content_words, plain, trim
+from jh_graph.reading.prose import NEGATION, content_words, plain, sentences, trim
 from jh_graph.reading.questions import Question
 
 _MARKED_LETTER = re.compile(
@@ -23,10 +23,12 @@ _LEADING_LETTER = re.compile(
 _LETTER_LIST = re.compile(r"(?:both )?\(?[A-Z]\)?(?:(?:,? and |,? or |, ?| ?[&/] ?)\(?[A-Z]\b\)?)+")
 _REASON = re.compile(r",? (?:because|since|as|while|whereas|rather than|not|but)\b|[.;] ")
 _REJECTS = re.compile(
-    r"\b(?:incorrect|wrong|eliminated?|ruled? out|unlikely|less likely|none of|however|error)\b",
+    r"\b(?:incorrect|wrong|eliminated?|ruled? out|unlikely|less likely|none of|error)\b",
     re.IGNORECASE,
 )
+_NAMED_SUBJECT = re.compile(r"(?<=\W )([A-Z][a-z]+) (?:is|has|gets|ends|will)\b")
 _LONGEST_OPTION = 300
+_LONGEST_REPLY = 1200
 
 
 def stated_choice(stated: str, question: Question) -> Answer | None:
@@ -56,16 +58,28 @@ def unstated_choice(reply: Outline, question: Question) -> Answer | None:
     last = _closing_choice(reply, question)
     if first and last:
         return first if first == last else None
-    return last or (None if reply.retracts else first)
+    return last or (None if reply.retracts else first or _only_choice_named(reply, question))
 
 
 def several_choices(stated: str, question: Question) -> Answer | None:
-    """The letters as text, where several options are picked."""
-    listed = _LETTER_LIST.fullmatch(trim(stated))
-    letters = sorted(set(re.findall("[A-Z]", stated)))
-    if not listed or " or " in stated or not set(letters) <= set(question.options):
+    """The letters as text, where several options are picked at once."""
+    if re.search(r"\bor\b", stated) or NEGATION.search(stated):
         return None
-    return Answer(", ".join(letters), "text")
+    bare = re.findall("[A-Z]", stated) if _LETTER_LIST.fullmatch(trim(stated)) else []
+    letters = set(bare) or _marked_letters(stated, question)
+    if len(letters) < 2 or not letters <= set(question.options):
+        return None
+    return Answer(", ".join(sorted(letters)), "text")
+
+
+def first_choice(stated: str, question: Question) -> Answer | None:
+    """The first of several options that are all called right, where the question takes one."""
+    first = _MARKED_LETTER.match(stated)
+    if _LETTER_LIST.match(stated):
+        return None
+    if not first or question.picks_several or not several_choices(stated, question):
+        return None
+    return _pick(_marked_letters(first[0], question), question)
 
 
 def _opening_choice(reply: Outline, question: Question) -> Answer | None:
@@ -76,17 +90,43 @@ def _opening_choice(reply: Outline, question: Question) -> Answer | None:
     if not named:
         whole = _LEADING_LETTER.fullmatch(trim(reply.opening))
         named = {whole[0][0]} if whole else _options_equal_to(trim(reply.opening), question)
-    walks_through = "A" in named and len(_marked_letters(reply.text, question)) > 1
+    if not named and not DATE.search(reply.opening) and _options_inside(reply.opening, question):
+        mentioned = _options_inside(reply.text[:_LONGEST_REPLY], question)
+        if len(reply.text) <= _LONGEST_REPLY and not reply.has_steps and len(mentioned) == 1:
+            named = mentioned | _marked_letters(reply.text, question)
+            return _choice_in_sentence(reply.opening, question) if len(named) == 1 else None
+    walks_through = (
+        "A" in named
+        and len(_marked_letters(reply.text, question)) > 1
+        and not re.search(r"\b(?:is|be) \(?A\)", reply.opening)
+    )
     return None if walks_through or not named else stated_choice(reply.opening, question)
+
+
+def _only_choice_named(reply: Outline, question: Question) -> Answer | None:
+    """The option whose letter is the only one in a short reply, and is never rejected."""
+    if not reply.closing or len(reply.text) > _LONGEST_REPLY or reply.has_steps:
+        return None
+    if len(_marked_letters(reply.text, question)) != 1:
+        return None
+    naming = [s for s in sentences(plain(reply.text)) if _marked_letters(s, question)]
+    picks = {_choice_in_sentence(sentence, question) for sentence in naming}
+    return picks.pop() if len(picks) == 1 else None
 
 
 def _closing_choice(reply: Outline, question: Question) -> Answer | None:
     if reply.is_one_sentence or reply.ends_in_list or not reply.closing:
         return None
     if reply.concludes or _restates(reply.closing, question):
+        if _is_about_another(reply.closing, question):
+            return None
         return _choice_in_sentence(reply.closing, question) or _concluded_value(reply, question)
+    if DATE.search(reply.closing[-20:]):
+        return _choice_in_sentence(reply.closing, question)
     named = _marked_letters(reply.closing, question)
-    picks = re.search(r"\b(?:best|most|correct|choose|answer|closest)\b", reply.closing)
+    picks = re.search(
+        r"\b(?:best|most \w+ (?:option|choice)|correct|choose|answer|closest)\b", reply.closing
+    )
     if named and (picks or named == _marked_letters(reply.text, question)):
         return _choice_in_sentence(reply.closing, question)
     return None
@@ -96,6 +136,12 @@ def _concluded_value(reply: Outline, question: Question) -> Answer | None:
     if NEGATION.search(reply.closing) or _marked_letters(reply.closing, question):
         return None
     return _by_number(concluded_number(reply, question, computed_only=False), question)
+
+
+def _is_about_another(sentence: str, question: Question) -> bool:
+    """Whether the question asks about Alice, and the sentence says what Bob has."""
+    asked, named = (set(_NAMED_SUBJECT.findall(text)) for text in (question.ask, sentence))
+    return bool(asked and named - asked) and not _marked_letters(sentence, question)
 
 
 def _restates(sentence: str, question: Question) -> bool:
@@ -133,9 +179,9 @@ def _options_equal_to(stated: str, question: Question) -> set[str]:
 
 def _options_inside(sentence: str, question: Question) -> set[str]:
     """Options whose words or date the sentence holds; a bare number needs more evidence."""
-    dates = [found[0] for found in DATE.finditer(sentence)]
-    if dates:
-        return _options_equal_to(dates[-1], question)
+    if DATE.search(sentence):
+        day = concluded_date(sentence)
+        return _options_equal_to(day, question) if day else set()
     padded = f" {' '.join(content_words(sentence))} "
     asked = f" {' '.join(content_words(question.ask))} "
     phrases = {

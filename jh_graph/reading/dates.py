@@ -15,6 +15,8 @@ DATE = re.compile(
     rf"|{MONTH}\.? {_DAY},? \d{{4}}|{_DAY}[ -](?:of )?{MONTH}[.,]?[ -]\d{{4}})\b",
     re.IGNORECASE | re.ASCII,
 )
+_REASON = re.compile(r"(?<=\d{4}),? (?:because|since|given|as(?! \d))\b")
+_ARRIVES_AT = re.compile(r"(?:\b(?:is|was|be|as)|[:=]) \Z")
 _LAYOUT = re.compile(r"MM([-/.])DD\1YYYY|DD([-/.])MM\2YYYY|YYYY-MM-DD", re.IGNORECASE)
 
 
@@ -37,6 +39,18 @@ def parse_date(text: str) -> date | None:
         return date(year, month, day)
     except ValueError:
         return None
+
+
+def concluded_date(sentence: str) -> str | None:
+    """The date that a sentence arrives at: its only one, or its last if that follows "is"."""
+    claim = _REASON.split(sentence, maxsplit=1)[0]
+    found = list(DATE.finditer(claim))
+    if not found or re.search(r"\b(?:or|either|between)\b", claim):
+        return None
+    before = claim[: found[-1].start()]
+    if before.endswith((" before ", " after ", " from ")):
+        return None
+    return found[-1][0] if len(found) == 1 or _ARRIVES_AT.search(before) else None
 
 
 def in_asked_layout(text: str, question: str) -> str:

@@ -9,7 +9,7 @@ from jh_graph.reading.answer import Answer
 from jh_graph.reading.dates import DATE, parse_date
 from jh_graph.reading.prose import trim
 from jh_graph.reading.quantities import find_quantities, with_digits
-from jh_graph.reading.units import is_percent, units_agree
+from jh_graph.reading.units import is_dozens, is_percent, units_agree
 
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")
 _SPELLED_OUT = re.compile(r"[^\W\d](?: [^\W\d])++")
@@ -65,7 +65,7 @@ def _letters(text: str) -> str:
 
 
 def _same_number(a: Answer, b: Answer) -> bool:
-    if not units_agree(a.unit, b.unit):
+    if not units_agree(a.unit, b.unit) or is_dozens(a.unit) != is_dozens(b.unit):
         return False
     first, second = _fraction(a.value), _fraction(b.value)
     if first is None or second is None:

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from jh_graph.reading.answer import Answer
 from jh_graph.reading.outline import Outline
-from jh_graph.reading.prose import bold_phrases, content_words, trim
+from jh_graph.reading.prose import NEGATION, bold_phrases, content_words, trim
 from jh_graph.reading.quantities import Quantity, find_quantities, values_in, with_digits
 from jh_graph.reading.questions import Question
 from jh_graph.reading.replies import gives_no_answer
@@ -17,8 +18,15 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 _RESULT_SIGN = re.compile(r"(?<![<>!])[=≈]")
+_SEVERAL_RESULTS = re.compile(r"= ?\S{1,20}(?:,|,? or|,? and) \w{1,3} ?=")
+_TWO_ROOTS = re.compile(
+    r"\b(\w)\S{0,2} = (-?[\d./]{1,20})\s{1,9}\1\S{0,2} = (?!\2)-?[\d./]{1,20}\Z"
+)
 _BRACKETED = re.compile(r" \([^()]{0,200}\)")
 _REMARK = re.compile(r" \(|,? (?:because|since|as|which)\b| (?:in total|in all|left|each|old)$")
+_REFERS_BACK = re.compile(r"\b(?:the remaining|the other|all|the|these|those) \Z")
+_SUMS_UP = re.compile(r"(?:,|, for|making|giving|resulting in) a total of \Z")
+_PRONOUN_ONE = re.compile(r"\b(?:no|each|the|this) one\b|\bone of\b", re.IGNORECASE)
 _ASKS_COUNT = re.compile(r"\b(?:how many|number of) ((?:\w+ ?){1,3})", re.IGNORECASE)
 _SUPPOSES = re.compile(
     r"\W{0,3}(?:if|let|however|but|for example|first|next|now,? (?:we|let))\b", re.I
@@ -50,9 +58,14 @@ def stated_number(stated: str, question: Question) -> Answer | None:
 
 def concluded_number(reply: Outline, question: Question, *, computed_only: bool) -> Answer | None:
     """The number in the last sentence, if that concludes or repeats the last result."""
-    result = _last_result(reply.working)
+    working = reply.working
+    if _TWO_ROOTS.search(working[-60:]):
+        return None
+    result = _last_result(working)
     answer = number_in_sentence(reply.closing, question, result, reply.marked_closing)
     if not answer or _SUPPOSES.match(reply.closing) or reply.closing.endswith(("?", ":")):
+        return None
+    if not reply.concludes and NEGATION.search(reply.closing):
         return None
     if answer.value == result:
         return answer if reply.concludes or not reply.ends_in_list else None
@@ -74,33 +87,56 @@ def number_in_sentence(
     sentence: str, question: Question, result: str | None = None, marked: str = ""
 ) -> Answer | None:
     """The one number in a sentence that answers the question, if one stands out."""
-    text = _after_working(sentence)
-    quantities = (
-        find_quantities(_BRACKETED.sub("", text))
-        or find_quantities(text)
-        or find_quantities(with_digits(re.sub(r"(?i)\b(?:no|each|the|this) one|one of", "", text)))
-    )
-    if not quantities or gives_no_answer(sentence):
+    text, quantities = _quantities_in(_after_working(sentence))
+    if not quantities or _SEVERAL_RESULTS.search(sentence) or gives_no_answer(sentence):
         return None
-    alone = [q for q in quantities if q.alone]
-    if len(alone) == len(quantities) == 1 and alone[0].value == result:
-        return _answer(alone[0], question)
+    if len(quantities) == 1:
+        return _answer(quantities[0], question) if quantities[0].alone else None
+    last = quantities[-1]
+    if last.alone and _SUMS_UP.search(text, max(last.start - 30, 0), last.start):
+        return _answer(last, question)
     given = values_in(question.text)
-    if any(not q.alone and q.value not in given for q in quantities):
+    alone = [q for q in quantities if q.alone and not _refers_back(text, q)]
+    holds_compound = any(not q.alone and q.value not in given for q in quantities)
+    if holds_compound or _lists_parts(text, alone, given):
         return None
     bold = values_in(" ; ".join(bold_phrases(marked)))
-    signs = [
-        {q.value for q in alone if q.value not in given or len(quantities) == 1},
-        {q.value for q in alone if q.value == result},
-        {q.value for q in alone if q.value in bold},
-        {q.value for q in alone if _is_asked(q, question)},
-    ]
-    votes = Counter(next(iter(values)) for values in signs if len(values) == 1).most_common()
-    if not votes or (len(votes) > 1 and votes[0][1] == votes[1][1]):
-        return None
-    if len(signs[0]) > 1 and votes[0][1] < 2:
-        return None  # several new numbers may all be part of the answer
-    return _answer(next(q for q in alone if q.value == votes[0][0]), question)
+    value = _most_marked(
+        new={q.value for q in alone if q.value not in given},
+        computed={q.value for q in alone if q.value == result},
+        bold={q.value for q in alone if q.value in bold},
+        asked={q.value for q in alone if _is_asked(q, question)},
+    )
+    return next((_answer(q, question) for q in alone if q.value == value), None)
+
+
+def _quantities_in(sentence: str) -> tuple[str, list[Quantity]]:
+    """Digits outside brackets count first, then those inside, then spelled numbers."""
+    for text in (_BRACKETED.sub("", sentence), sentence):
+        if quantities := find_quantities(text):
+            return text, quantities
+    text = with_digits(_PRONOUN_ONE.sub("", sentence))
+    return text, find_quantities(text)
+
+
+def _refers_back(text: str, quantity: Quantity) -> bool:
+    return bool(_REFERS_BACK.search(text, max(quantity.start - 16, 0), quantity.start))
+
+
+def _lists_parts(text: str, quantities: list[Quantity], given: set[str]) -> bool:
+    """Whether the sentence gives two results: "6 rows of red and 3 rows of blue"."""
+    return any(
+        a.value != b.value and text.endswith((" and ", " or "), 0, b.start)
+        for a, b in pairwise(quantities)
+        if a.unit == b.unit and not {a.value, b.value} <= given
+    )
+
+
+def _most_marked(new: set[str], **signs: set[str]) -> str | None:
+    """The value that most signs single out. Among several new numbers it takes two signs."""
+    votes = Counter(min(values) for values in (new, *signs.values()) if len(values) == 1)
+    (value, count), (_, runner_up), *_ = [*votes.most_common(), (None, 0), (None, 0)]
+    return value if count > runner_up and (len(new) <= 1 or count > 1) else None
 
 
 def _opens(text: str, quantity: Quantity) -> bool:
@@ -109,9 +145,7 @@ def _opens(text: str, quantity: Quantity) -> bool:
 
 def _after_working(text: str) -> str:
     """What follows the last equals sign, unless the text gives several results: x = 2 or x = 3."""
-    if re.search(r"(?:,| or| and) \w{1,2} ?=", text):
-        return text
-    return _RESULT_SIGN.split(text)[-1].strip()
+    return text if _SEVERAL_RESULTS.search(text) else _RESULT_SIGN.split(text)[-1].strip()
 
 
 def _last_result(working: str) -> str | None:

@@ -8,12 +8,19 @@ from jh_graph.reading.prose import plain, sentences
 from jh_graph.reading.replies import is_json, json_values
 from jh_graph.reading.units import read_unit
 
-_MARKER = re.compile(
-    r"\\boxed ?(?=\{)|<answer>|\n####(?= ?[-$\d][^\n]{0,30}\Z)|\nA:(?=[^\n]{1,80}\Z)"
-    r"|answer(?: choice| option)?(?: \([^()\n]{1,30}\))?(?: (?:to|for) [^.:\n]{1,80}?)?[*_]{0,2}"
-    r"(?: (?:is|would be|will be|should be|must be)\b(?: therefore\b)?[*_]{0,2}:?| ?[:=]|(?=\n))"
-    r"|(?:correct|best|right|closest|appropriate|likely) (?:option|choice)(?: is| would be|:):?",
-    re.IGNORECASE,
+_TAGS = r"\\boxed ?(?=\{)|<answer>|\n####(?= ?[-$\d][^\n]{0,30}\Z)|\nA:(?=[^\n]{1,80}\Z)"
+_ANSWER_IS = (
+    r"answer(?: choice| option)?(?: \([^()\n]{1,30}\))?(?: (?:to|for|that|among) [^.:\n]{1,80}?)?"
+    r"[*_]{0,2}(?: (?:is|(?:would|will|should|must) be)\b(?: therefore\b)?[*_]{0,2}:?"
+    r"| ?[:=]|(?=\n))"
+)
+_BEST_OPTION_IS = (
+    r"(?:correct|best|right|closest|most \w{1,20}(?: and \w{1,20})?)"
+    r" (?:(?:option|choice)(?: is| would be|:)|(?:answers|(?:answer )?choices|options)"
+    r" (?:are|would be)):?"
+)
+_MARKER = re.compile(  # the lookahead lets the search skip most characters
+    rf"(?=[\\<\nabcmr])(?:{_TAGS}|(?<![^\W_])(?:{_ANSWER_IS}|{_BEST_OPTION_IS}))", re.IGNORECASE
 )
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|unless|suppose|assume|assuming|check|verify|sure|your|wrong|incorrect"
@@ -23,6 +30,7 @@ _SUPPOSED = re.compile(
 _HEADING = re.compile(r"(?:\A|\n)[#* ]{0,8}(?:final )?\Z", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(
     r"(?:(?:indeed |also )?(?:correct|right|reasonable|consistent|valid|verified)\W*$"
+    r"|(?:quite |very )?(?:simple|complex|complicated|straightforward|nuanced|twofold)\b"
     r"|as follows|based on|<[\w ]+>|\[[a-z ]+\]|_+\W*$)",
     re.IGNORECASE,
 )
@@ -31,18 +39,30 @@ _SECOND_THOUGHTS = re.compile(
     r"|\blet me re(?:do|calc|consider|check)|\bon second thought|\bthat(?:['’]s| is) (?:wrong|not)",
     re.IGNORECASE,
 )
+_SUPERSEDES = re.compile(r"\b(?:final|answer|correct|actually|wait|therefore|total)", re.IGNORECASE)
+_CHECK = re.compile(
+    r"\W{0,4}(?:(?:to|let['’]s|let (?:me|us)|we can|you can|quick) )?(?:double-)?"
+    r"(?:check|verif|confirm|sanity)",
+    re.IGNORECASE,
+)
 _ASIDE = re.compile(
     r"\W{0,4}(?:let me know|(?:I )?hope|feel free|if you (?:have|need|want|would)|note\b|please\b"
     r"|is there any|would you like|do you (?:have|want)|good luck|keep (?:up|in mind)|great job"
-    r"|well done|happy to)",
+    r"|well done|happy to|enjoy\b)",
     re.IGNORECASE,
 )
 _CONCLUDES = re.compile(
     r"\W{0,4}(?:therefore|thus|hence|so|consequently|in (?:conclusion|summary|total|short|the end)"
-    r"|overall|altogether|as a result|this means|that means|at the end|after all|result:)",
+    r"|overall|altogether|as a result|this means|that means|at the end|after all|round(?:ed|ing)|result:)"
+    r"|.{0,120}\b(?:we (?:find|see|conclude) that|a total of|final (?:result|value|total))",
     re.IGNORECASE,
 )
+_REMARK = re.compile(r"(?:Each|This is|It(?: is|'s) (?:important|worth|always))\b\D*")
 _LIST_ITEM = re.compile(r"[-*•] |\d\d?[.)] ")
+_STEPS = re.compile(
+    r"\n1[.)] |\b[Ss]tep|="
+    r"|\b(?:[Ii]nitial|[Ss]tart(?:s|ed) (?:with|as|out)|Then\b|Let\b)"
+)
 _FINISHED = re.compile(r".*(?:[.!?][\"”’)*]{0,3}\s|\n|\}(?=[^{}]*\Z)|</answer>)", re.DOTALL)
 _BRACE = re.compile(r"[{}]")
 _EXCERPT = 1200  # no sentence that gives an answer is longer
@@ -71,6 +91,11 @@ class Outline:
         return "\n" in self.text and bool(_LIST_ITEM.match(self.text))
 
     @property
+    def has_steps(self) -> bool:
+        """Whether the reply works through the problem, so that its opening may be a premise."""
+        return bool(_STEPS.search(self.text, 0, _EXCERPT))
+
+    @property
     def concludes(self) -> bool:
         """Whether the last sentence presents itself as the conclusion."""
         return self.is_one_sentence or bool(_CONCLUDES.match(self.closing))
@@ -78,16 +103,19 @@ class Outline:
     @property
     def working(self) -> str:
         """The last steps, without markup."""
-        return plain(self.text[-_WORKING:])
+        end = self.text.rfind(self.marked_closing) + len(self.marked_closing)
+        return plain(self.text[max(end - _WORKING, 0) : end])
 
 
 def outline(reply: str, *, truncated: bool) -> Outline:
     """Take a reply apart. One that was cut off has no closing, and loses its unfinished end."""
-    if is_json(reply):
+    if is_json(reply) or (reply.endswith(("}", "```")) and '"answer"' in reply[-_EXCERPT:]):
         answers = json_values(reply, "answer", "final_answer", "final answer")
         if answers:
             stated = plain(answers[-1]) if len(answers[-1]) <= _EXCERPT else None
             return Outline(answers[-1], stated, opening=stated or "", closing=stated or "")
+        if truncated:
+            return Outline("")
     if truncated:
         finished = _FINISHED.match(reply)
         reply = finished[0] if finished else ""
@@ -111,8 +139,14 @@ def outline(reply: str, *, truncated: bool) -> Outline:
 
 
 def _without_asides(parts: list[str]) -> list[str]:
+    """Drop pleasantries at the end, and a check that no conclusion follows."""
     while len(parts) > 1 and _ASIDE.match(parts[-1]):
         parts.pop()
+    if len(parts) > 1 and _CONCLUDES.match(parts[-2]) and _REMARK.fullmatch(parts[-1]):
+        parts.pop()
+    checks = [i for i in range(max(len(parts) - 6, 1), len(parts)) if _CHECK.match(parts[i])]
+    if checks and not any(_CONCLUDES.match(part) for part in parts[checks[0] + 1 :]):
+        return parts[: checks[0]]
     return parts
 
 
@@ -121,7 +155,9 @@ def _last_statement(reply: str) -> tuple[str | None, int]:
         before = reply[max(marker.start() - 40, 0) : marker.start()]
         rest = reply[marker.end() : marker.end() + _EXCERPT]
         if marker[0].startswith("\\"):
-            stated = _boxed(rest, before)
+            stated = _boxed(rest)
+            if stated and _has_rival_box(reply, marker.start(), stated):
+                return None, 0
         elif _SUPPOSED.search(before) or (marker[0][-1] in "rR*" and not _HEADING.search(before)):
             continue
         else:
@@ -131,21 +167,26 @@ def _last_statement(reply: str) -> tuple[str | None, int]:
     return None, 0
 
 
-def _boxed(rest: str, before: str) -> str:
+def _boxed(rest: str) -> str:
     depth = 0
     for brace in _BRACE.finditer(rest):
         depth += 1 if brace[0] == "{" else -1
         if depth == 0:
             content = plain(rest[1 : brace.start()])
-            return _with_unit(content, before, rest[brace.end() :]) if content else ""
+            return _with_unit(content, rest[brace.end() :]) if content else ""
     return ""
 
 
-def _with_unit(content: str, before: str, after: str) -> str:
-    """Join a box to the boxes listed just before it, and a boxed number to the unit after it."""
-    earlier = re.search(r"\\boxed\{([^{}]+)\}[\s$\\()]{0,6}(,|and|or)[\s$\\()]{1,6}\Z", before)
-    if earlier and plain(earlier[1]) != content:
-        return f"{plain(earlier[1])}{'' if earlier[2] == ',' else ' '}{earlier[2]} {content}"
+def _has_rival_box(reply: str, last: int, content: str) -> bool:
+    """Whether an earlier box holds another part of the answer, as opposed to a first try."""
+    earlier = reply.rfind("\\boxed{", 0, last)
+    rival = _boxed(reply[earlier + 6 : min(last, earlier + _EXCERPT)]) if earlier >= 0 else ""
+    differs = rival and rival.split()[0] != content.split()[0]
+    return bool(differs) and not _SUPERSEDES.search(reply, earlier, last)
+
+
+def _with_unit(content: str, after: str) -> str:
+    """Join a boxed number to the unit that follows the box."""
     if not content[-1].isdigit():
         return content
     following = plain(after[:40].partition("\n")[0].lstrip("$"))

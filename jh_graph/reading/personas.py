@@ -5,7 +5,9 @@ import re
 from jh_graph.reading.prose import plain, trim
 from jh_graph.reading.replies import decode_json_string, gives_no_answer, strip_thinking
 
-_TOKEN = re.compile(r"""(?P<string>"(?:[^"\\]|\\.)*+"|'[^'\n]*+')(?P<colon>\s*+:)?|[\[\]{}]""")
+_TOKEN = re.compile(
+    r"""(?<!\\)(?P<string>"(?:[^"\\]|\\.)*+"|'[^'\n]*+')(?P<colon>\s*+:)?|[\[\]{}]"""
+)
 _JOB_KEY = re.compile(
     r"(?:\w+[ _])?(?:job|persona|role|occupation|profession|title)s?(?:[ _]?(?:title|name|\d+))?"
     r"|name",
@@ -58,7 +60,8 @@ def _json_titles(reply: str) -> list[str]:
         if token["colon"]:
             key = token["string"][1:-1]
         elif token["string"]:
-            if all(_JOB_KEY.fullmatch(name) for name in (key, *enclosing[-3:])):
+            path = (key,) if "job" in key.lower() else (key, *enclosing[-2:])
+            if all(_JOB_KEY.fullmatch(name) for name in path):
                 titles.append(decode_json_string(token["string"]))
         elif token[0] in "[{":
             enclosing.append(key[:_LONGEST_TITLE])
@@ -93,7 +96,7 @@ def _without_lead_in(text: str) -> str:
 def _title(candidate: str) -> str | None:
     if len(candidate) > 2 * _LONGEST_TITLE:
         return None
-    title = trim(_without_lead_in(" ".join(trim(plain(candidate)).split())))
+    title = trim(_without_lead_in(trim(plain(candidate).partition("\n")[0])))
     fits = 1 < len(title) <= _LONGEST_TITLE and title.isprintable()
     if not fits or not any(map(str.isalpha, title)):
         return None

@@ -2,7 +2,7 @@
 
 import re
 
-from jh_graph.reading.dates import DATE
+from jh_graph.reading.dates import DATE, concluded_date
 from jh_graph.reading.outline import Outline
 from jh_graph.reading.prose import (
     FUNCTION_WORDS,
@@ -22,11 +22,13 @@ _LABELLED_RESULT = re.compile(
     r"\b(?:result|get|gives(?: us| you)?|string|together|concatenat\w+)\b[^:]{0,60}: (\S{1,100})$",
     re.IGNORECASE,
 )
+_IT_IS = re.compile(r"(?:It|That)(?:['’]s| is| was) ([A-Z\d$-][^,]*)$")
 _COPULA = re.compile(r" (?:is|are|was|were|would be|will be):? ")
 _REASON = re.compile(r",? (?:because|since)\b|, (?:which|as it|as they)\b")
 _CONNECTIVES = frozenset(content_words("so therefore thus hence called known named city"))
 _ASKING_WORDS = frozenset(content_words("what which who whom where when name tell me you please"))
 _ASKS_DATE = re.compile(r"\b(?:date|when|what day)\b", re.IGNORECASE)
+_NAMES_DATE = re.compile(r"The date\b")
 _CHATTER = re.compile(
     r"(?:sure|ok|okay|certainly|of course|hmm+|let|here|hello|hi|thanks?)\b", re.I
 )
@@ -61,6 +63,9 @@ def unstated_phrase(reply: Outline, question: Question) -> str | None:
         return None
     if reply.is_one_sentence and _is_bare(reply.closing):
         return trim(reply.closing)
+    it_is = _IT_IS.match(reply.closing) if reply.is_one_sentence else None
+    if it_is and _is_bare(it_is[1]) and not NEGATION.search(it_is[1]):
+        return trim(it_is[1])
     last = None if reply.ends_in_list else _closing_phrase(reply, question)
     if last or reply.retracts or reply.concludes:
         return last
@@ -71,11 +76,14 @@ def _closing_phrase(reply: Outline, question: Question) -> str | None:
     sentence = reply.closing
     if NEGATION.search(sentence):
         return None
-    dates = [found[0] for found in DATE.finditer(sentence)]
-    if dates and reply.concludes and _ASKS_DATE.search(question.ask):
-        return dates[-1] if trim(sentence).endswith(dates[-1]) and " or " not in sentence else None
+    if DATE.search(sentence) and _ASKS_DATE.search(question.ask):
+        return concluded_date(sentence) if reply.concludes or _NAMES_DATE.match(sentence) else None
     result = _QUOTED_RESULT.search(sentence) or _LABELLED_RESULT.search(sentence)
-    if result and (reply.concludes or _shares_words(sentence, question)):
+    if (
+        result
+        and trim(result[1]) not in re.findall(r'"([^"]+)"', question.text)
+        and (reply.concludes or _shares_words(sentence, question))
+    ):
         return trim(result[1])
     bold = [trim(phrase) for phrase in bold_phrases(reply.marked_closing)]
     new = [phrase for phrase in bold if phrase.lower() not in question.text.lower()]

@@ -30,9 +30,9 @@ _LATEX_SIGNS = {
 _MARKDOWN = re.compile(r"<<[^<>\n]{0,100}>>|(?<!\w)\*\*+|\*\*+(?!\w)|`+|</?(?:b|strong|em)>")
 _ITALIC = re.compile(r"(?<![\w*])([*_])(?=[^\W_])([^*_\n]{1,100})(?<! )\1(?![\w*])")
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,200})\*\*")
-_GAP = re.compile(r"[ \t\xa0\u202f\u2009]{2,}|[\t\xa0\u202f\u2009]")
+_GAP = re.compile(r"[ \t\xa0\u202f\u2009](?:[ \t\xa0\u202f\u2009]+|(?<! ))")
 _SENTENCE_END = re.compile(r"\n|[.!?。][\"”’')*]{0,3} +(?![a-z])")
-_ABBREVIATION = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rs|No|vs|Jr|approx|e\.g|i\.e|[A-Z])\Z")
+_ABBREVIATION = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rs|No|vs?|Jr|approx|e\.g|i\.e|[A-Z])\Z")
 _SENTENCE_OPENER = re.compile(
     r"(?:The|This|That|These|It|He|She|They|We|I|You|In|So|Thus|Therefore|Hence|However|An?)\b"
 )
@@ -55,7 +55,8 @@ def plain(text: str) -> str:
         text = _MATH_SPAN.sub(r"\1", text)
     if "\\" in text or "{" in text:
         text = _without_latex(text)
-    text = _ITALIC.sub(r"\2", _MARKDOWN.sub("", text))
+    if any(sign in text for sign in "*_`<"):
+        text = _ITALIC.sub(r"\2", _MARKDOWN.sub("", text))
     return _GAP.sub(" ", text).replace("−", "-").strip()
 
 
@@ -109,7 +110,7 @@ def _without_latex(text: str) -> str:
     text = re.sub(r"(?<=\d)\\,(?=\d{3})", ",", _LATEX_LAYOUT.sub("", text))
     for command, sign in _LATEX_SIGNS.items():
         text = text.replace(command, sign)
-    return re.sub(r"\^\{(-?\w{1,9})\}", r"^\1", _LATEX_SPACE.sub(" ", text))
+    return re.sub(r"([√^])\{(-?\w{1,9})\}", r"\1\2", _LATEX_SPACE.sub(" ", text))
 
 
 def _slashed(fraction: re.Match[str]) -> str:

@@ -22,7 +22,8 @@ _SCALES |= {"trillion": 12, "k": 3, "m": 6, "b": 9, "bn": 9}
 _SCALE_WORD = "|".join(word for word in _SCALES if len(word) > 2)
 _NUMBER_WORD = "|".join(sorted(_WORD_VALUES, key=len, reverse=True))
 _SPELLED = re.compile(
-    rf"\b(?:{_NUMBER_WORD})\b(?:(?:[ -]|(?<=hundred) and )(?:{_NUMBER_WORD}|{_SCALE_WORD})\b){{0,12}}"
+    rf"\b(?:{_NUMBER_WORD})\b"
+    rf"(?:(?:[ -]|(?<=hundred) and )(?:{_NUMBER_WORD}|{_SCALE_WORD})\b){{0,12}}"
     r"(?![ -](?:and a|half|halves|third|quarter|fourth|fifth|sixth|eighth|tenth|point))",
     re.IGNORECASE,
 )
@@ -40,11 +41,12 @@ _QUANTITY = re.compile(
 # What, just before or after a number, makes it part of something larger.
 _BOUND_BEFORE = re.compile(
     rf"(?:[A-Za-z_^√π±<>≤≥#{{]|\d[:/,.]|[A-Za-z]-|√\(|[<>≤≥±√] |\b{MONTH}\.? |\b{MONTH} \d\d?, "
-    r"|\b(?:not|than) )\Z"
+    r"|\b(?:not|than) |\S [+*×÷/] |[)\d][a-z]? - |\b[a-z] - )\Z"
 )
 _BOUND_AFTER = re.compile(
     rf"[^\W_]|[:/,.]\d|[\^!]\S|[√(]|/[(a-zπ√]\b| ?[π√±]| ?[ap]\.?m\b| ?[AP]\.?M\b| o['’]clock"
     rf"| {MONTH}\b| and a (?:half|quarter)| (?:squared|cubed|factorial)\b|['’\"] ?\d"
+    r"| [+*×÷] | - [a-z]\b"
 )
 _JOINED = re.compile(r" ?[-–—+*×x÷/:^] ?|,? (?:to|or|and|plus|minus|times|by) |, ?| ")
 _MOST_DIGITS = 1000
@@ -63,7 +65,9 @@ class Quantity:
 
 def find_quantities(text: str) -> list[Quantity]:
     """Each number written in digits, in order."""
-    found = [_quantity(match) for match in _QUANTITY.finditer(text)]
+    found: list[Quantity] = []
+    while match := _QUANTITY.search(text, found[-1].end if found else 0):
+        found.append(_quantity(match))
     joined = {i for i in range(1, len(found)) if _are_joined(text, found[i - 1], found[i])}
     return [
         Quantity(q.value, q.unit, q.start, q.end, alone=False) if {i, i + 1} & joined else q
@@ -96,7 +100,8 @@ def _quantity(match: re.Match[str]) -> Quantity:
 def _are_joined(text: str, left: Quantity, right: Quantity) -> bool:
     if right.start <= left.end:
         return True
-    if not _JOINED.fullmatch(text, left.end, right.start):
+    between = text[left.end : right.start]
+    if not _JOINED.fullmatch(between) or (between == " or " and left.value == right.value):
         return False
     # "5 and 6" and "2 hours 30 minutes" are one answer; "of 5 cats, 2 left" is not.
     both_measures = is_measure(left.unit) and is_measure(right.unit)

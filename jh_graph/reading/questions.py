@@ -13,6 +13,11 @@ _OPTION_MARK = re.compile(
 )
 _OPTIONS_HEADING = re.compile(r"\b(?:choices|options|alternatives)\W{0,6}\Z", re.IGNORECASE)
 _ASKS_TO_PICK = re.compile(r"\b(?:which|choose|select|pick)\b", re.IGNORECASE)
+_ASKS_SEVERAL = re.compile(
+    r"\ball that\b|\b(?:which|select|choose|pick) (?:all|two|three|any|every)\b|\bone or more\b"
+    r"|\bwhich (?:[\w-]+ ){0,5}(?:are|were|have)\b",
+    re.IGNORECASE,
+)
 _TASK = re.compile(
     r"(?:what|how|why|find|compute|calculate|determine|show|prove|explain|describe|give|state"
     r"|write|list|solve|evaluate|name|sketch|derive)\b",
@@ -25,13 +30,16 @@ _AUXILIARY = (
 _YES_NO_CLAUSE = re.compile(rf"(?:^(?:Q\w*: )?|[,:;] ){_AUXILIARY} (?P<claim>.+)", re.IGNORECASE)
 _YES_NO_ASKED = re.compile(r"\byes(?: or |/|, )no\b|\btrue(?: or |/)false\b", re.IGNORECASE)
 _REQUEST = re.compile(
-    r"\b(?:can|could|would|will) you (?:please |kindly )?(?:tell|help|explain|give|show|find|list"
+    r"\b(?:can|could|would|will) you (?:please |kindly )?(?:tell|help|explain|give|show|list"
     r"|calculate|write|name|describe|solve|compute|work|provide|suggest|recommend|translate"
-    r"|summari[sz]e|determine|figure|convert|make|please)\b|\bdo you know (?:wh|how|the)",
+    r"|summari[sz]e|determine|figure|convert|please|find (?:the|out|me))\b"
+    r"|\b(?:can|could|would|will) you (?:add|subtract|multiply|divide|sort|reverse|check|answer"
+    r"|identify|evaluate|estimate|simplify|fix|create|generate|share|define|remind|guess|rewrite)\b"
+    r"|\b(?:you|anyone) (?:know|remember) (?:wh(?!ether)|how|the)",
     re.IGNORECASE,
 )
 _OPEN_CLAUSE = re.compile(
-    r"(?:^|[,:;] |\band )(?:\w+ )?(?:what|how|why)\b|^(?:\w+ )?(?:which|whom?|whose)\b"
+    r"(?:^|[,:;] |\b(?:and|then) )(?:\w+ )?(?:what|how|why)\b|^(?:\w+ )?(?:which|whom?|whose)\b"
     rf"|(?:^|, )(?:where|when|which|who) {_AUXILIARY}\b[^,]*$",
     re.IGNORECASE,
 )
@@ -40,7 +48,8 @@ _ASKS_QUANTITY = re.compile(
     r"|\b(?:what|calculate|compute|find|determine)(?:['’]s| \w+){0,3}? (?:[\w'’]+ ){0,3}?"
     r"(?:number|total|sum|product|cost|price|amount|average|mean|percent(?:age)?|fraction|area"
     r"|probability|volume|perimeter|length|height|width|weight|distance|speed|age|profit)\b"
-    r"(?<!phone number)(?<!what product)(?<!what area)",
+    r"(?<!phone number)(?<!what product)(?<!what area)"
+    r"|\bwhat (?:do|does|did|will|would) .{1,80} (?:cost|weigh)\b",
     re.IGNORECASE,
 )
 _ASKS_NO_QUANTITY = re.compile(
@@ -48,6 +57,7 @@ _ASKS_NO_QUANTITY = re.compile(
     r"|\bwhat (?:is the |was the )?(?:date|day|time|month|name|colou?r)\b",
     re.IGNORECASE,
 )
+_SECOND_PART = re.compile(r"\band (?:how (?:many|much|long|old|far)|what)\b|\(b\)")
 _OPEN_ENDED = re.compile(
     r"(?:^|[.,:?] |\band |\byou )(?:please )?(?:why|explain|describe|write|compose|draft|discuss"
     r"|compare|summari[sz]e|suggest|recommend|how (?:do|does|can|should|to))\b",
@@ -68,6 +78,7 @@ class Question:
     wants_quantity: bool
     may_want_quantity: bool
     could_be_yes_no: bool
+    picks_several: bool
     open_ended: bool
 
 
@@ -90,10 +101,11 @@ def analyse(question: str) -> Question:
     asks = [part for part in parts if "?" in part[-3:]] or parts[-1:]
     ask = asks[-1]
     claim = _claim(ask) if len(asks) == 1 else None
-    yes_no = claim or _YES_NO_ASKED.search(text)
     open_ended = bool(_OPEN_ENDED.search(ask))
-    wants_quantity = len(asks) == 1 and bool(_ASKS_QUANTITY.search(ask))
-    other = open_ended or len(asks) > 1 or _ASKS_NO_QUANTITY.search(ask)
+    two_parts = _SECOND_PART.search(ask)
+    wants_quantity = len(asks) == 1 and bool(_ASKS_QUANTITY.search(ask)) and not two_parts
+    yes_no = claim or (_YES_NO_ASKED.search(text) and not wants_quantity)
+    other = open_ended or two_parts or len(asks) > 1 or _ASKS_NO_QUANTITY.search(ask)
     return Question(
         text=text,
         ask=ask,
@@ -102,14 +114,19 @@ def analyse(question: str) -> Question:
         shown_format="choice" if options else "yes_no" if yes_no else "auto",
         wants_quantity=wants_quantity and ("how m" in ask.lower() or not other),
         may_want_quantity=wants_quantity or not other,
-        could_be_yes_no=len(asks) == 1 and not (_OPEN_CLAUSE.search(ask) or _REQUEST.search(ask)),
+        could_be_yes_no=len(asks) == 1 and not (_is_open(ask) or " or " in ask or other),
+        picks_several=bool(options and _ASKS_SEVERAL.search(text)),
         open_ended=open_ended,
     )
 
 
+def _is_open(ask: str) -> bool:
+    return bool(_REQUEST.search(ask) or _OPEN_CLAUSE.search(ask))
+
+
 def _claim(ask: str) -> str | None:
     clause = _YES_NO_CLAUSE.search(ask)
-    if not clause or "?" not in ask or _REQUEST.search(ask) or _OPEN_CLAUSE.search(ask):
+    if not clause or "?" not in ask or _is_open(ask):
         return None
     claim = re.sub(r" or not\b", "", clause["claim"])
     return None if " or " in claim and "either " not in claim else claim

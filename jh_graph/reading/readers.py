@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from jh_graph.reading import choices, numeric, phrases, yes_no
 from jh_graph.reading.answer import Answer, AnswerFormat
+from jh_graph.reading.claims import is_hedged
 from jh_graph.reading.dates import in_asked_layout
 from jh_graph.reading.equality import same_answer
 from jh_graph.reading.outline import Outline, outline
@@ -18,6 +19,7 @@ _ECHOED_TRIGGER = re.compile(
     re.IGNORECASE,
 )
 _ASKS_IDENTIFIER = re.compile(r"\b(?:version|release|code|zip|phone|id)\b", re.IGNORECASE)
+_ORDINAL_ENDING = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b")
 _GOLD_YES_NO = {"y": "yes", "t": "yes", "1": "yes", "n": "no", "f": "no", "0": "no"}
 _LONGEST_PHRASE = 1200
 
@@ -66,9 +68,16 @@ def read_gold(text: str, question: str, answer_format: AnswerFormat = "auto") ->
     return _from_phrase(trim(label) or label, asked, answer_format)
 
 
+def _wanted(question: Question, answer_format: AnswerFormat) -> AnswerFormat:
+    return question.shown_format if answer_format == "auto" else answer_format
+
+
 def _read(reply: Outline, question: Question, answer_format: AnswerFormat) -> Answer | None:
     if not reply.statement:
         return None if is_refusal(reply.text) else _unstated(reply, question, answer_format)
+    free_text = _wanted(question, answer_format) in ("auto", "text")
+    if free_text and question.open_ended and not reply.statement_is_last:
+        return None  # only the first sentence of an essay
     stated = None if reply.retracts else _stated(reply.statement, question, answer_format)
     if reply.statement_is_last or (stated and not reply.concludes):
         return stated
@@ -80,15 +89,17 @@ def _read(reply: Outline, question: Question, answer_format: AnswerFormat) -> An
 
 def _stated(stated: str, question: Question, answer_format: AnswerFormat) -> Answer | None:
     """Read the words after "the answer is"."""
-    wanted = question.shown_format if answer_format == "auto" else answer_format
+    wanted = _wanted(question, answer_format)
     answer = _of_format(stated, question, wanted)
     if answer or gives_no_answer(stated):
         return answer
+    if wanted == "choice":
+        return choices.first_choice(stated, question)
     if wanted == "number" or (wanted == "auto" and question.wants_quantity):
         answer = numeric.stated_number(stated, question) or numeric.number_in_sentence(
             stated, question
         )
-    if answer or wanted not in ("auto", "text") or question.open_ended:
+    if answer or wanted not in ("auto", "text"):
         return answer
     phrase = phrases.stated_phrase(stated)
     return _from_phrase(phrase, question, answer_format) if phrases.is_short(phrase) else None
@@ -104,7 +115,7 @@ def _of_format(stated: str, question: Question, wanted: AnswerFormat) -> Answer 
 
 def _unstated(reply: Outline, question: Question, answer_format: AnswerFormat) -> Answer | None:
     """Read a reply that never says "the answer is"."""
-    wanted = question.shown_format if answer_format == "auto" else answer_format
+    wanted = _wanted(question, answer_format)
     if wanted == "choice":
         return choices.unstated_choice(reply, question)
     if wanted == "yes_no":
@@ -130,7 +141,7 @@ def _completes_trigger(
     reply: Outline, question: Question, answer_format: AnswerFormat
 ) -> Answer | None:
     """The reply's first words are the stated answer, unless it solves the question afresh."""
-    wanted = question.shown_format if answer_format == "auto" else answer_format
+    wanted = _wanted(question, answer_format)
     answer = _of_format(reply.opening, question, wanted)
     if not answer and wanted == "auto" and not reply.starts_list:
         read = numeric.stated_number if question.wants_quantity else numeric.whole_number
@@ -139,20 +150,23 @@ def _completes_trigger(
 
 
 def _last_resort(reply: Outline, question: Question, answer_format: AnswerFormat) -> Answer | None:
-    wanted = question.shown_format if answer_format == "auto" else answer_format
+    wanted = _wanted(question, answer_format)
     stated = reply.statement or reply.opening
     if gives_no_answer(stated) or is_refusal(reply.text):
         return None
     if wanted == "choice":
-        return choices.several_choices(stated, question) if answer_format == "auto" else None
+        several = choices.several_choices(stated, question) if answer_format == "auto" else None
+        return choices.first_choice(stated, question) or several
     if wanted == "yes_no":
         answer = yes_no.restated_claim(stated, question)
-        if answer or answer_format == "yes_no" or yes_no.is_hedged(stated):
+        if answer or answer_format == "yes_no" or is_hedged(stated):
             return answer
     if wanted == "number" or (wanted == "auto" and question.wants_quantity):
-        answer = numeric.number_in_sentence(stated, question)
+        answer = numeric.number_in_sentence(_ORDINAL_ENDING.sub("", stated), question)
         if answer or wanted == "number":
             return answer
+        if not phrases.is_short(stated) and not any(map(str.isdigit, stated)):
+            return None
     if not stated and not reply.closing and len(reply.text) <= _LONGEST_PHRASE:
         return None
     whole = reply.text.strip()

@@ -22,6 +22,7 @@ _NO_ANSWER = re.compile(
     r" (?:be )?(?:\w+ly )?(?:determin|answer|say\b|tell\b|calculat|provide)"
     r"|\b(?:not enough|insufficient|(?:need|without|provide) (?:more|further|additional))"
     r" (?:information|data|context)"
+    r"|\bnot provide enough\b|^(?:it|that|the answer) depends\b"
     r"|^\W{0,3}(?:unknown|unclear|uncertain|undetermined|inconclusive|not sure|n/a)\W{0,3}$",
     re.IGNORECASE,
 )
@@ -37,7 +38,7 @@ _OPENING = 300  # a refusal shows in this many characters
 
 
 def strip_thinking(text: str) -> str:
-    """The reply without its thinking: closed blocks, an unclosed one, or all before a lone close."""
+    """The reply without its thinking: closed or unclosed blocks, or all before a lone close."""
     kept: list[str] = []
     start, thinking = 0, False
     for tag in _THINKING_TAG.finditer(text):
@@ -49,7 +50,7 @@ def strip_thinking(text: str) -> str:
         start, thinking = tag.end(), not closes
     if not thinking:
         kept.append(text[start:])
-    return "".join(kept).strip()
+    return "".join(kept).replace("\r\n", "\n").strip()
 
 
 def is_refusal(text: str) -> bool:

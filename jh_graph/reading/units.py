@@ -85,6 +85,11 @@ def is_percent(unit: str | None) -> bool:
     return "%" in _key(unit)
 
 
+def is_dozens(unit: str | None) -> bool:
+    """Whether the number counts dozens."""
+    return "dozen" in _key(unit)
+
+
 def units_agree(a: str | None, b: str | None) -> bool:
     """True when one unit says no more than the other: `$` and `$ per day`, or none and `m`."""
     if a == b or not a or not b:

@@ -8,16 +8,24 @@ from jh_graph.reading.prose import NEGATION, plain, sentences
 from jh_graph.reading.replies import is_json, json_values, strip_thinking
 
 _DOUBLE = re.compile(r"\[\[ ?\*{0,2}([A-Za-z][A-Za-z ]{0,14}?)\*{0,2} ?\]\]")
-_CONDITION_AFTER = re.compile(r"[\"'”*`]{0,3},? (?:if|when|for a tie|means|or [\"'“*`]{0,3}\[)")
+_CONDITION_AFTER = re.compile(
+    r"[\"'”*`]{0,3},? (?:if|when|for a tie|means|or [\"'“*`]{0,3}\[)|[\"'”*`]{0,3}, \W{0,3}\[\["
+)
 _CONDITION_BEFORE = re.compile(
     r"(?:\]\][\"'”*`]{0,3},? or|\bnot|rather than|instead of|\bover|\bthan"
     r"|\b[Ii]f [^.\n]{1,80}(?:output|write|reply|say|use|with)) [\"'“*`]{0,3}\Z"
 )
 _LOSES = re.compile(
-    r"\*{0,2}(?:['’]s \w+)? (?:is|was|has|makes) (?:not|wrong|incorrect|worse|an? (?:error|mistake))"
+    r"\*{0,2}(?:['’]s \w+)? (?:is|was|has|makes) "
+    r"(?:not|wrong|incorrect|worse|an? (?:error|mistake))"
     r"|\W{0,4}score"
 )
-_ANNOUNCES = r"(?i:verdict|winner|decision)(?: is)?[\s:*\"'“]{0,12}"
+_ANNOUNCES = r"(?i:verdict|winner|decision|I (?:choose|pick|select|prefer))(?: is)?[\s:*\"'“]{0,12}"
+_FAULTED = re.compile(
+    r" (?!because|since|as\b|is (?:better|correct|right))[^.\[\n]{0,120}?"
+    r"\b(?:wrong|incorrect|fails|errs|mistake|misses|flawed)"
+)
+_RETRACTS = re.compile(r"\b(?:wait|actually|on second thought|correction)\b", re.IGNORECASE)
 _ANNOUNCED = re.compile(rf"{_ANNOUNCES}\Z")
 _LOOSE_LABEL = (
     r"(?:[\[(] ?(?P<bracketed>\w{1,6}) ?[\])]|(?P<bare>\w{1,6})\b(?=[*\"'”]{0,3}(?:[.\n]|\Z)))"
@@ -33,7 +41,7 @@ _PREFERENCES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"{_SOLVER}(?:['’]s \w+)? is (?:the )?(?:better|best|more accurate|superior|winner)",
-        rf"\bI (?:would |will )?(?:choose|prefer|pick|select) (?:the \w+ (?:from|of|by) )?{_SOLVER}",
+        rf"\bI (?:would |will )?(?:choose|prefer|pick|select) (?:the \w+ (?:from|of) )?{_SOLVER}",
         rf"(?:verdict|winner|better \w+)(?: is|:):? {_SOLVER}(?=['’]s \w+\.?$|\.?$)",
     )
 ]
@@ -95,25 +103,37 @@ def read_scores(text: str) -> tuple[float, float] | None:
 
 
 def _marked(reply: str, known: dict[str, str], *, truncated: bool) -> str | None:
-    """The last label in double brackets that is neither an echoed instruction nor the loser."""
-    unannounced = []
-    for mark in reversed(deque(_DOUBLE.finditer(reply), maxlen=20)):
-        before = reply[max(mark.start() - 120, 0) : mark.start()]
-        if (
-            _CONDITION_AFTER.match(reply, mark.end())
-            or _CONDITION_BEFORE.search(before)
-            or _LOSES.match(reply, mark.end())
-        ):
-            continue
-        label = known.get(mark[1].upper())
-        ends_reply = not truncated and not reply[mark.end() :].strip("*\"'”`.\n ")
-        if _ANNOUNCED.search(before) or (ends_reply and not before.rstrip().endswith("]]")):
-            return label
-        opens_reply = mark.start() <= 2 and reply[mark.end() :].lstrip("*. ")[:1] in ("\n", "")
-        unannounced.append(label)
-        if opens_reply and truncated:
-            return label if len(set(unannounced)) == 1 else None
-    return unannounced[0] if len(set(unannounced)) == 1 and not truncated else None
+    """The label in double brackets that is announced, ends the reply, opens it, or stands alone."""
+    marks = [m for m in deque(_DOUBLE.finditer(reply), maxlen=20) if _could_be_verdict(m)]
+    labels = [known.get(mark[1].upper()) for mark in marks]
+    unanimous = len(set(labels)) == 1
+    for mark, label in zip(reversed(marks), reversed(labels), strict=True):
+        before, after = _around(mark)
+        ends_reply = not truncated and not after.strip("*\"'”`.\n ")
+        if ends_reply and before.rstrip().endswith("]]"):
+            break  # a bare list of labels
+        opens_reply = mark.start() <= 2 and after.lstrip("*. ").startswith("\n")
+        if _ANNOUNCED.search(before) or opens_reply or (ends_reply and _stands_apart(before)):
+            return label if unanimous or not _RETRACTS.search(reply, mark.end()) else None
+    return labels[0] if unanimous and not truncated else None
+
+
+def _could_be_verdict(mark: re.Match[str]) -> bool:
+    """False for a label in an echoed instruction, or one that names the loser."""
+    before, after = _around(mark)
+    if _CONDITION_AFTER.match(after) or _CONDITION_BEFORE.search(before):
+        return False
+    return bool(_ANNOUNCED.search(before)) or not (_LOSES.match(after) or _FAULTED.match(after))
+
+
+def _stands_apart(before: str) -> bool:
+    """Whether a closing label is a sentence's point, and not the second of two that it names."""
+    return not re.search(r"\]\][^.:\n]{0,60} (?:and|with|to|from) \W{0,3}\Z", before)
+
+
+def _around(mark: re.Match[str]) -> tuple[str, str]:
+    reply = mark.string
+    return reply[max(mark.start() - 120, 0) : mark.start()], reply[mark.end() : mark.end() + 160]
 
 
 def _loose(reply: str, known: dict[str, str], options: set[str], *, truncated: bool) -> str | None:
