@@ -60,7 +60,9 @@ class Request:
 
 
 def _text(content):
-    return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+    return (
+        content if isinstance(content, str) else "".join(b.get("text", "") for b in content or ())
+    )
 
 
 def prefer(answer):

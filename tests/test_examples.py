@@ -1,0 +1,67 @@
+"""The examples, the notebook and the Python in the docs all run."""
+
+import json
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.provider import Say, script
+
+ROOT = Path(__file__).parent.parent
+# The deployment tests run this one, since it needs a LangGraph server.
+SCRIPTS = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/send_to_deployment.py"})
+PYTHON = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def with_an_agent(request):
+    """As the usual script, and as an agent that calls its first tool and repeats the result."""
+    if "tools" not in request.body:
+        return script()(request)
+    if request.messages[-1]["role"] == "tool":
+        return f"The tool said {request.text}"
+    name = request.body["tools"][0]["function"]["name"]
+    function = {"name": name, "arguments": '{"question": "What is 6 times 7?"}'}
+    call = {"id": "call_1", "type": "function", "function": function}
+    message = {"role": "assistant", "content": "", "tool_calls": [call]}
+    return Say(raw=json.dumps({"choices": [{"message": message, "finish_reason": "tool_calls"}]}))
+
+
+@pytest.fixture(autouse=True)
+def _scratch(provider, monkeypatch, tmp_path):
+    provider.respond = with_an_agent
+    monkeypatch.setenv("JH_MODEL", "openai:gpt-4o-mini")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: path.stem)
+def test_example(path, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [str(path)])
+    runpy.run_path(str(path), run_name="__main__")
+    assert "42" in capsys.readouterr().out
+
+
+def test_the_notebook(tmp_path):
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert "image/svg+xml" in outputs[0]["data"]
+    assert not [output for output in outputs if "Warning" in output.get("text", "")]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if PYTHON.search(page.read_text())], ids=lambda page: page.name
+)
+def test_the_python_in_a_page_runs(page):
+    exec(compile("\n".join(PYTHON.findall(page.read_text())), page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
