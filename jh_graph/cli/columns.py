@@ -6,10 +6,10 @@ from typing import Any
 _COLUMNS = {
     "question_column": "holds the questions (default: a usual name, such as question or prompt)",
     "answer_column": "holds the right answers (default: a usual name, such as answer or gold)",
-    "options_column": "holds a list of options, or `none` (default: options, choices, or A, B, ...)",
+    "options_column": "lists the options, or `none` (default: options, choices, or A, B, ...)",
     "context_column": "is put before the question, or `none` (default: context or passage)",
 }
-_KEYWORDS = (*_COLUMNS, "sheet", "date_order", "decimal")
+_KEYWORDS = (*_COLUMNS, "sheet", "date_order", "decimal", "first_option")
 
 
 def add_column_options(parser: ArgumentParser, gold: bool) -> None:
@@ -19,7 +19,9 @@ def add_column_options(parser: ArgumentParser, gold: bool) -> None:
         if gold or name != "answer_column":
             flag = f"--{name.replace('_', '-')}"
             group.add_argument(flag, metavar="NAME", help=f"the column that {summary}")
-    group.add_argument("--sheet", metavar="NAME", help="the sheet of an xlsx file to read")
+    group.add_argument(
+        "--sheet", metavar="NAME", help="the xlsx sheet, or the list in a JSON object"
+    )
     if gold:
         group.add_argument(
             "--date-order",
@@ -30,6 +32,12 @@ def add_column_options(parser: ArgumentParser, gold: bool) -> None:
             "--decimal",
             choices=("point", "comma"),
             help="the decimal mark of the right answers, where the file doesn't show it",
+        )
+        group.add_argument(
+            "--first-option",
+            type=int,
+            choices=(0, 1),
+            help="the number of the first option, where the right answers count options",
         )
 
 

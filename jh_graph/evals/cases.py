@@ -1,63 +1,197 @@
 """Questions from a named dataset, a file or a list, all checked before any paid call."""
 
-import csv
-import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, Literal, TypeVar
 
-from jh_graph.evals.datasets import DATASETS, dataset_file
+from jh_graph.errors import ConfigError, InputError, unknown_name
+from jh_graph.evals.datasets import DATASETS, dataset_file, dataset_rows
+from jh_graph.evals.files.documents import rows_of_document
+from jh_graph.evals.files.golds import GoldReader, Label, read_label
+from jh_graph.evals.files.questions import Asked, Columns, find_columns, read_format, read_question
+from jh_graph.evals.files.rows import MAX_COLUMNS, Row, Table, check_size, stored
+from jh_graph.evals.files.spellings import Spelling
 from jh_graph.evals.records import Case
-from jh_graph.reading import read_gold
+from jh_graph.evals.tables import read_table
+from jh_graph.inputs import check_input
+from jh_graph.reading import Answer, AnswerFormat
+
+SAMPLE = Path(__file__).with_name("sample.jsonl")
+
+Source = str | PathLike[str] | Iterable[Mapping[str, Any] | Case | str]
+
+_FAULTS_SHOWN = 5
+_Item = TypeVar("_Item")
+_Read = TypeVar("_Read")
 
 
 def load_cases(
-    source: Any,
+    source: Source,
     *,
-    data_dir: Any = None,
+    data_dir: str | Path | None = None,
     limit: int | None = None,
     seed: int = 0,
     question_column: str | None = None,
     answer_column: str | None = None,
     options_column: str | None = None,
-    answer_format: Any = "auto",
+    context_column: str | None = None,
+    answer_format: AnswerFormat = "auto",
     sheet: str | None = None,
+    date_order: Literal["mdy", "dmy"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    first_option: Literal[0, 1] | None = None,
     need_gold: bool = True,
 ) -> list[Case]:
-    """Load questions, in their source's order."""
-    name, rows = "cases", source
-    if isinstance(source, str) and source in DATASETS:
-        name, answer_format = source, DATASETS[source].answer_format
-        pairs = DATASETS[name].word(_records(dataset_file(name, data_dir)))
-        rows = [{"question": question, "answer": gold} for question, gold in pairs]
-    elif isinstance(source, str | Path):
-        path = Path(__file__).with_name("sample.jsonl") if source == "sample" else Path(source)
-        name, rows = path.stem, _records(path)
-    cases = []
-    for number, row in enumerate(rows, 1):
-        if isinstance(row, Case):
-            cases.append(row)
-            continue
-        cells = {"question": row} if isinstance(row, str) else dict(row)
-        question = cells.pop(question_column or "question")
-        kind = cells.get("answer_format") or answer_format
-        gold = (
-            read_gold(str(cells.pop(answer_column or "answer")), question, kind)
-            if need_gold
-            else None
+    """Load questions in their source's order, or raise an `InputError` naming the bad rows.
+
+    `source` is a name in `DATASETS`, "sample", the path of a CSV, TSV, xlsx, JSON or JSONL file,
+    or a list of dicts, of `Case`s or (without `need_gold`) of strings. `limit` draws a sample by
+    `seed`, and a larger limit keeps every question of a smaller one. The keywords about columns
+    and spellings describe the user's own data; the named datasets ignore them.
+    """
+    _check_choices(limit, date_order=date_order, decimal=decimal, first_option=first_option)
+    answer_format = read_format(answer_format)
+    name = _built_in_name(source)
+    if name:
+        question_column = answer_column = options_column = context_column = None
+        date_order = decimal = first_option = None
+    path = _path(source, name, data_dir)
+    with _naming(path):
+        if path is None:
+            items = _listed(source)
+            if isinstance(items, list) and items and all(isinstance(x, Case) for x in items):
+                return _draw(_checked(items, need_gold), limit, seed)
+            table = Table(rows_of_document(items, question_column, sheet))
+        elif name in DATASETS:
+            table, answer_format = Table(dataset_rows(name, path)), DATASETS[name].answer_format
+        else:
+            table = read_table(path, question_column, sheet)
+        columns = find_columns(
+            _header(table.rows),
+            question=question_column,
+            answer=answer_column,
+            options=options_column,
+            context=context_column,
+            need_gold=need_gold,
         )
-        cases.append(Case(str(number), name, question, gold, kind, cells))
+        spelling = Spelling(decimal, date_order, semicolons=table.separator == ";")
+        name = name or (path.stem if path else "cases")
+        cases = _read_rows(table.rows, name, columns, answer_format, spelling, first_option)
+    return _draw(cases, limit, seed)
+
+
+def _check_choices(limit: object, **given: object) -> None:
+    if limit is not None and (type(limit) is not int or limit < 1):
+        raise ConfigError(f"limit must be a whole number of at least 1, not {limit!r:.40}.")
+    allowed = {"date_order": ("mdy", "dmy"), "decimal": ("point", "comma"), "first_option": (0, 1)}
+    for name, (first, second) in allowed.items():
+        if given[name] not in (None, first, second):
+            raise ConfigError(f"{name} must be {first!r} or {second!r}, not {given[name]!r:.40}.")
+
+
+def _built_in_name(source: Source) -> str | None:
+    name = source.lower().replace("-", "_") if isinstance(source, str) else None
+    return name if name in DATASETS or name == "sample" else None
+
+
+def _path(source: Source, name: str | None, data_dir: str | Path | None) -> Path | None:
+    if name:
+        return SAMPLE if name == "sample" else dataset_file(name, data_dir)
+    if not isinstance(source, str | PathLike):
+        return None
+    path = Path(source).expanduser()
+    if isinstance(source, str) and source.isidentifier() and not path.exists():
+        raise InputError(unknown_name("dataset or file", source, [*DATASETS, "sample"]))
+    return path
+
+
+@contextmanager
+def _naming(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}" if path else str(error)) from None
+
+
+def _listed(source: Any) -> Any:
+    if hasattr(source, "itertuples"):  # A data frame, which would iterate over its column names.
+        return source.to_dict("records")
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise InputError(
+            f"Questions can't come from a {type(source).__name__}. Pass a list or a path."
+        )
+    return source if isinstance(source, Mapping) else list(source)
+
+
+def _header(rows: list[Row]) -> list[str]:
+    if not rows:
+        raise InputError("There are no questions. Add one a row.")
+    header = dict.fromkeys(name for row in rows for name in row.cells)
+    check_size(len(header), MAX_COLUMNS, "columns")
+    return list(header)
+
+
+def _read_rows(
+    rows: list[Row],
+    name: str,
+    columns: Columns,
+    answer_format: AnswerFormat,
+    spelling: Spelling,
+    first_option: int | None,
+) -> list[Case]:
+    def read(row: Row) -> tuple[Asked, Label | None, dict[str, Any]]:
+        asked = read_question(row.cells, columns, answer_format)
+        label = read_label(row.cells.get(columns.answer), asked) if columns.answer else None
+        taken = (columns.question, columns.answer)
+        return asked, label, stored({k: cell for k, cell in row.cells.items() if k not in taken})
+
+    places = [row.place for row in rows]
+    parts = _each(read, rows, places)
+    golds: Sequence[Answer | None] = [None] * len(rows)
+    if labels := [label for _, label, _ in parts if label]:
+        golds = _each(GoldReader(labels, spelling, first_option).read, labels, places)
+    return [
+        Case(str(number), name, asked.question, gold, asked.answer_format, others)
+        for number, ((asked, _, others), gold) in enumerate(zip(parts, golds, strict=True), 1)
+    ]
+
+
+def _checked(cases: list[Case], need_gold: bool) -> list[Case]:
+    seen = set()
+
+    def check(case: Case) -> Case:
+        check_input({"question": case.question, "answer_format": case.answer_format})
+        if need_gold and not isinstance(case.gold, Answer):
+            raise InputError('Its gold is not an Answer. Pass {"question": ..., "answer": ...}.')
+        if (case.dataset, case.id) in seen:
+            raise InputError(f"The id {case.id!r:.40} is taken. Give each case its own.")
+        seen.add((case.dataset, case.id))
+        return case
+
+    return _each(check, cases, [f"item {n}" for n in range(1, len(cases) + 1)])
+
+
+def _each(read: Callable[[_Item], _Read], items: list[_Item], places: list[str]) -> list[_Read]:
+    """Read every item, so that one error can name several rows."""
+    results, faults = [], []
+    for item, place in zip(items, places, strict=True):
+        try:
+            results.append(read(item))
+        except InputError as error:
+            faults.append(f"{place}: {error}")
+    if len(faults) > 1:
+        more = [f"and {len(faults) - _FAULTS_SHOWN:,} more."] if faults[_FAULTS_SHOWN:] else []
+        faults = [f"{len(faults):,} rows can't be used.", *faults[:_FAULTS_SHOWN], *more]
+    if faults:
+        raise InputError("\n  ".join(faults))
+    return results
+
+
+def _draw(cases: list[Case], limit: int | None, seed: int) -> list[Case]:
+    # A case's lot depends on its position alone, so a larger limit only adds cases.
     random = Random(seed)
     drawn = sorted(range(len(cases)), key=lambda _: random.random())[:limit]
     return [cases[index] for index in sorted(drawn)]
-
-
-def _records(path: Path) -> Any:
-    text = path.read_text(encoding="utf-8-sig")
-    if path.suffix == ".csv":
-        return list(csv.DictReader(text.splitlines(keepends=True)))
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
-    return value.get("examples", [value]) if isinstance(value, dict) else value

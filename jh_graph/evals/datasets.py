@@ -6,6 +6,9 @@ from pathlib import Path
 
 from jh_graph.errors import InputError, needs_extra
 from jh_graph.evals import layouts
+from jh_graph.evals.files.documents import json_values
+from jh_graph.evals.files.rows import Row
+from jh_graph.evals.tables import decode, read_bytes
 from jh_graph.reading import AnswerFormat
 
 BASE_URL = (
@@ -149,6 +152,22 @@ def dataset_file(name: str, data_dir: str | Path | None = None) -> Path:
             f"Save {BASE_URL}{dataset.path} there, or leave out --data-dir to download it."
         )
     return path
+
+
+def dataset_rows(name: str, path: Path) -> list[Row]:
+    items = [value for _, value in json_values(decode(read_bytes(path)))]
+    if len(items) == 1 and isinstance(items[0], list | dict):
+        items = items[0] if isinstance(items[0], list) else items[0].get("examples", items)
+    rows: list[Row] = []
+    try:
+        for question, gold in DATASETS[name].word(items):
+            rows.append(Row(f"item {len(rows) + 1}", {"question": question, "answer": gold}))
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"item {len(rows) + 1} is not laid out as {name} is published ({error!r:.80}). "
+            "Restore the file or, if the questions are your own, pass its path."
+        ) from None
+    return rows
 
 
 def _download(name: str, dataset: Dataset) -> Path:

@@ -66,7 +66,7 @@ def date(items: Items) -> Labelled:
 def object_tracking(items: Items) -> Labelled:
     for item in items:
         options = list(item["target_scores"])
-        stem = f"{item['input'].strip()} \nWhich choice is true?"
+        stem = f"{item['input'].strip()} \nWhich choice is true ?"
         yield with_options(stem, options), _right_letter(item, options)
 
 

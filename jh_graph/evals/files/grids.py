@@ -1,0 +1,89 @@
+"""Find the header in a grid of cells, and name the cells below it."""
+
+import re
+from collections.abc import Sequence
+
+from jh_graph.errors import InputError
+from jh_graph.evals.files.names import ANSWER, key, listed, question_rank
+from jh_graph.evals.files.rows import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    Line,
+    Row,
+    check_size,
+    is_blank,
+    stored,
+    unique_names,
+)
+
+HEADER_SEARCH_ROWS = 50
+
+_ANSWER_NAMES = frozenset[str]().union(*ANSWER) - {"a"}
+_SENTENCE_END = re.compile(r"[?？.。!][\"'”)]?\s*\Z")
+
+
+def find_header(lines: Sequence[Line], named: str | None) -> int | None:
+    """The index of the header, which titles and export details may precede."""
+    best = None
+    for index, line in enumerate(lines[:HEADER_SEARCH_ROWS]):
+        rank = question_rank(line.cells, named)
+        if rank is None:
+            continue
+        has_sentence = any(is_sentence(cell) and cell.count(" ") > 1 for cell in line.cells)
+        if best is None:
+            best = None if has_sentence and rank > 1 else index
+        elif not has_sentence and _is_title(lines[best], line, rank, adjacent=index == best + 1):
+            best = index
+        if best == index and _names_answer(line):
+            break
+    return best
+
+
+def is_sentence(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_SENTENCE_END.search(cell.rstrip()[-3:]))
+
+
+def width(line: Line) -> int:
+    return sum(not is_blank(cell) for cell in line.cells)
+
+
+def rows_of_grid(lines: Sequence[Line], named: str | None, missing: str | None = None) -> list[Row]:
+    """The rows below the header. A lone column of questions needs no header."""
+    index = find_header(lines, named)
+    if index is not None:
+        return _name_cells(lines[index], lines[index + 1 :], missing)
+    if not lines:
+        return []
+    alone = [[cell for cell in line.cells if not is_blank(cell)] for line in lines]
+    if named is None and all(len(cells) == 1 for cells in alone) and is_sentence(alone[0][0]):
+        return [Row(x.place, {"question": cell}) for x, (cell,) in zip(lines, alone, strict=True)]
+    likely = max(lines[:HEADER_SEARCH_ROWS], key=width)
+    wanted = "a usual name, such as 'question'" if named is None else f"the name {named!r:.60}"
+    raise InputError(
+        f"No column has {wanted}; {likely.place} holds {listed(map(stored, likely.cells))}. "
+        "Name the questions' column with --question-column, or add a header row."
+    )
+
+
+def _names_answer(line: Line) -> bool:
+    return any(key(cell) in _ANSWER_NAMES for cell in line.cells)
+
+
+def _is_title(upper: Line, lower: Line, lower_rank: int, adjacent: bool) -> bool:
+    """Whether a row that could be the header, such as "Questions", is a title above it."""
+    return _names_answer(lower) or (width(upper) == 1 and (adjacent or lower_rank == 0))
+
+
+def _name_cells(header: Line, body: Sequence[Line], missing: str | None) -> list[Row]:
+    filled = {i for line in body for i, cell in enumerate(line.cells) if not is_blank(cell)}
+    given = {i: str(stored(c)).strip() for i, c in enumerate(header.cells) if not is_blank(c)}
+    used = sorted(filled | given.keys())
+    check_size(len(used), MAX_COLUMNS, "columns")
+    check_size(len(used) * len(body), MAX_CELLS, "cells")
+    names = unique_names(given.get(i, f"column {i + 1}") for i in used)
+    columns = list(zip(names, used, strict=True))
+    return [
+        Row(place, {name: cells[i] if i < len(cells) else missing for name, i in columns})
+        for place, cells in body
+        if cells != header.cells  # Files joined end to end repeat their header.
+    ]

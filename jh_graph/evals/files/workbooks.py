@@ -1,0 +1,167 @@
+"""xlsx files."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from decimal import Decimal
+from io import BytesIO
+from itertools import islice
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from jh_graph.errors import InputError, needs_extra, unknown_name
+from jh_graph.evals.files.grids import HEADER_SEARCH_ROWS, find_header, rows_of_grid, width
+from jh_graph.evals.files.names import key, listed
+from jh_graph.evals.files.rows import (
+    MAX_CELLS,
+    MAX_ROWS,
+    MAX_UNPACKED_BYTES,
+    Formatted,
+    Line,
+    Table,
+    check_size,
+    is_blank,
+    stored,
+)
+
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+_SHEET_ROWS = 1_048_576
+_LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
+# What zipfile, the XML parsers and openpyxl raise for a damaged workbook.
+_DAMAGED = (
+    BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+
+
+def read_workbook(data: bytes, named: str | None, sheet: str | None) -> Table:
+    try:
+        with ZipFile(BytesIO(data)) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_size(unpacked, MAX_UNPACKED_BYTES, "bytes once it is unpacked")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
+            book = _open(data, formulas=True)
+            lines = list(_lines(_choose_sheet(book, data, named, sheet), data))
+    except InputError:
+        raise
+    except _DAMAGED as error:
+        raise InputError(
+            f"This is not a readable xlsx file ({error!r:.100}). Save it again as xlsx or CSV."
+        ) from None
+    return Table(rows_of_grid(lines, named))
+
+
+def _open(data: bytes, formulas: bool) -> Any:
+    with needs_extra("eval"):
+        from openpyxl import load_workbook
+    return load_workbook(BytesIO(data), read_only=True, data_only=not formulas, keep_links=False)
+
+
+def _choose_sheet(book: Any, data: bytes, named: str | None, wanted: str | None) -> Any:
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    if wanted is not None:
+        for title in sorted(sheets, key=lambda title: title != wanted):
+            if key(title) == key(wanted):
+                return sheets[title]
+        raise InputError(unknown_name("sheet", wanted, sheets))
+    visible = [title for title in sheets if sheets[title].sheet_state == "visible"]
+    if len(visible) == 1:
+        return sheets[visible[0]]
+    tops = {
+        title: list(islice(_lines(sheets[title], data), HEADER_SEARCH_ROWS)) for title in visible
+    }
+    headers = {title: find_header(top, named) for title, top in tops.items()}
+    found = [title for title, at in headers.items() if at is not None and tops[title][at + 1 :]]
+    found = found or [title for title in visible if tops[title]] or list(sheets)[:1]
+    if len(found) > 1:
+        raise InputError(f"Sheets {listed(found)} could hold questions. Choose one with --sheet.")
+    return sheets[found[0]]
+
+
+def _lines(sheet: Any, data: bytes) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
+    results = None
+    cell_count = row_count = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        cell_count += len(cells)
+        check_size(cell_count, MAX_CELLS, "cells")
+        check_size(number, _SHEET_ROWS, "rows")
+        if any(cell.data_type == "f" for cell in cells):
+            # openpyxl gives formulas or their results, so only such sheets are read twice.
+            results = results or _results(data, sheet.title)
+            saved = next(row for at, row in results if at == number)
+            values = [_result(*pair) for pair in zip(cells, saved, strict=True)]
+        else:
+            values = [_value(cell) for cell in cells]
+        while values and is_blank(values[-1]):
+            values.pop()
+        line = Line(f"row {number} of sheet {sheet.title!r}", values)
+        if width(line):
+            row_count += 1
+            check_size(row_count, MAX_ROWS + HEADER_SEARCH_ROWS, "rows")
+            yield line
+
+
+def _results(data: bytes, title: str) -> Iterator[tuple[int, Any]]:
+    sheet = _open(data, formulas=False)[title]
+    sheet.reset_dimensions()
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _result(cell: Any, saved: Any) -> Any:
+    if cell.data_type == "f" and saved.value is None and saved.data_type == "n":
+        return Formatted(getattr(cell.value, "text", cell.value), None)
+    return _value(saved)
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        return value.replace("_x000D_", "")  # How Excel writes a carriage return.
+    if value is None or isinstance(value, bool):
+        return value
+    layout = _LITERALS.sub("", cell.number_format).lower()
+    if isinstance(value, date):
+        return _date(value, layout)
+    if isinstance(value, time | timedelta):
+        return _clock(value, layout)
+    if "%" in layout:
+        return Formatted(value, f"{(Decimal(f'{value:.15g}') * 100).normalize():f}%")
+    if isinstance(value, int) and re.fullmatch("00+", layout):
+        return f"{value:0{len(layout)}}"
+    return value
+
+
+def _date(value: date, layout: str) -> Any:
+    """A date that shows no year or no day, as a typed 3/4 or 1/50 does, is spelled as in a CSV."""
+    if "y" not in layout and "d" in layout:
+        return Formatted(value, f"{value.day}-{MONTHS[value.month - 1]}")
+    if "d" not in layout and "y" in layout:
+        month = MONTHS[value.month - 1]
+        return Formatted(
+            value, f"{month} {value.year}" if "yyyy" in layout else f"{month}-{value:%y}"
+        )
+    return value
+
+
+def _clock(value: time | timedelta, layout: str) -> Any:
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        hours, minutes = divmod(minutes, 60)
+    else:
+        hours, minutes, seconds = value.hour, value.minute, value.second
+    rest = f":{minutes:02}:{seconds:02}" if seconds else f":{minutes:02}"
+    if "am/pm" in layout:
+        return Formatted(stored(value), f"{hours % 12 or 12}{rest} {'AM' if hours < 12 else 'PM'}")
+    return Formatted(stored(value), f"{hours}{rest}")
