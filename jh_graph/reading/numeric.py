@@ -107,7 +107,8 @@ def number_in_sentence(
         bold={q.value for q in alone if q.value in bold},
         asked={q.value for q in alone if _is_asked(q, question)},
     )
-    return next((_answer(q, question) for q in alone if q.value == value), None)
+    chosen = sorted((q for q in alone if q.value == value), key=lambda q: not q.unit)
+    return _answer(chosen[0], question) if chosen else None
 
 
 def _quantities_in(sentence: str) -> tuple[str, list[Quantity]]:

@@ -53,7 +53,8 @@ _ASIDE = re.compile(
 )
 _CONCLUDES = re.compile(
     r"\W{0,4}(?:therefore|thus|hence|so|consequently|in (?:conclusion|summary|total|short|the end)"
-    r"|overall|altogether|as a result|this means|that means|at the end|after all|round(?:ed|ing)|result:)"
+    r"|overall|altogether|as a result|this means|that means|at the end|after all"
+    r"|round(?:ed|ing)|result(?=:))\b"
     r"|.{0,120}\b(?:we (?:find|see|conclude) that|a total of|final (?:result|value|total))",
     re.IGNORECASE,
 )
