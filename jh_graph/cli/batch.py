@@ -8,7 +8,6 @@ from jh_graph.cli.columns import add_column_options, column_options
 from jh_graph.cli.options import add_answer_format, add_graph_options, graph_options
 from jh_graph.cli.progress import add_run_options, conclude, dry_run, limits_of, watching
 from jh_graph.cli.terminal import note
-from jh_graph.errors import ConfigError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,8 +40,6 @@ def run(args: Namespace) -> int:
         need_gold=False,
         **column_options(args),
     )
-    if not cases:
-        raise ConfigError(f"{args.file} holds no questions.")
     plan = plan_batch(cases, graph_options(args))
     if args.dry_run:
         return dry_run(plan, folder, args.json)

@@ -7,6 +7,7 @@ from jh_graph.cli import report
 from jh_graph.cli.columns import add_column_options, column_options
 from jh_graph.cli.options import add_answer_format, add_graph_options, graph_options
 from jh_graph.cli.progress import add_run_options, conclude, dry_run, limits_of, watching
+from jh_graph.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,8 +61,16 @@ def run(args: Namespace) -> int:
     folder, limits = args.output.expanduser(), limits_of(args)
     loading = {name: getattr(args, name) for name in ("data_dir", "limit", "seed", "answer_format")}
     loading |= column_options(args)
+    datasets = {}
+    for source in dict.fromkeys(args.sources):
+        cases = load_cases(source, **loading)
+        if (name := cases[0].dataset) in datasets:
+            raise InputError(
+                f"Two sources are both called {name}. Rename {source}, or leave it out."
+            )
+        datasets[name] = cases
     plan = plan_evaluation(
-        [case for source in dict.fromkeys(args.sources) for case in load_cases(source, **loading)],
+        [case for cases in datasets.values() for case in cases],
         graph_options(args),
         methods=DEFAULT_METHODS if args.methods is None else args.methods,
         repeats=args.repeats,

@@ -51,6 +51,11 @@ def run_batch(plan: Plan, output: Path, limits: Limits, watch: Watch | None = No
         _check_is_ours(output, [])
     with Ledger.lock(folder) as ledger:
         _check_is_ours(output, ledger.get("written") or [])
+        if output.exists() and (known := ledger.keys()) and known.isdisjoint(plan.keys()):
+            raise ConfigError(
+                f"{output} holds the answers to other questions, or in another answer format. "
+                "Move it, or name another output."
+            )
         ledger.adopt(plan)
         try:
             progress = run_plan(plan, ledger, limits, watch)

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jh_graph.errors import ConfigError, InputError
+from jh_graph.errors import ConfigError
 from jh_graph.evals.arms import choose_arms, choose_personas
 from jh_graph.evals.budget import Limits
 from jh_graph.evals.cases import load_cases
@@ -87,7 +87,7 @@ def evaluate(
     if progress.stopped:
         logger.warning("The run in %s stopped early: %s.", folder, progress.stopped)
     if progress.failed:
-        logger.warning("%d tries failed. The last: %s", progress.failed, progress.last_error)
+        logger.warning("Failed tries: %d. The last: %s", progress.failed, progress.last_error)
     return write_report(folder)
 
 
@@ -105,7 +105,6 @@ def plan_evaluation(
     for name, advice in _NOT_IN_AN_EVALUATION.items():
         if options.get(name) is not None:
             raise ConfigError(advice)
-    _check_cases(cases)
     arms = choose_arms(methods, options, equal_budget, sweep_attempts, sweep_temperature)
     personas = choose_personas(arms, dict.fromkeys(case.dataset for case in cases), persona)
     rotation = max(map(len, personas.values()), default=1)
@@ -127,18 +126,3 @@ def run_evaluation(plan: Plan, folder: Path, limits: Limits, watch: Watch | None
     with Ledger.lock(folder) as ledger:
         ledger.adopt(plan)
         return run_plan(plan, ledger, limits, watch)
-
-
-def _check_cases(cases: Sequence[Case]) -> None:
-    if not cases:
-        raise InputError("There are no questions to evaluate.")
-    seen = set()
-    for case in cases:
-        if case.gold is None:
-            raise InputError(f"Question {case.id} of {case.dataset} has no gold answer. Add one.")
-        if (case.dataset, case.id) in seen:
-            raise InputError(
-                f"Question {case.id} of {case.dataset} is given twice. Name each dataset once, and "
-                "give each file a name of its own."
-            )
-        seen.add((case.dataset, case.id))

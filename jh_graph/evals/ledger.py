@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from jh_graph.errors import ConfigError
 from jh_graph.evals.plan import Plan
 from jh_graph.evals.records import Record
+from jh_graph.evals.reprice import reprice
 from jh_graph.evals.store import BUSY_SECONDS, FILE_NAME, SCHEMA, Run, check_format, storing
 from jh_graph.models.reply import Reply
 
@@ -57,6 +58,9 @@ class Ledger(Run):
             self.put("settings", plan.described())
             self.put("arms", [asdict(arm) for arm in plan.arms])
             self.put("repeats", plan.repeats)
+            if (prices := json.dumps(plan.shared.prices, sort_keys=True)) != self.get("prices"):
+                reprice(self._db, plan)
+                self.put("prices", prices)
             self._db.execute("UPDATE cases SET position = NULL")
             self._db.executemany(
                 "INSERT INTO cases (key, position, data) VALUES (?, ?, ?) ON CONFLICT (key) "
@@ -73,6 +77,10 @@ class Ledger(Run):
 
     def put(self, name: str, value: Any) -> None:
         self._db.execute("REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
+
+    def keys(self) -> set[str]:
+        """Of every case that the run has ever had."""
+        return {key for (key,) in self._db.execute("SELECT key FROM cases")}
 
     def tries(self, case_id: int, repeat: int) -> dict[str, tuple[str, int]]:
         """By arm: its variant, and 0 for a result or else a number that grows with each failure."""
