@@ -38,10 +38,9 @@ SETUPS = {
 class Simulation:
     """Replies for one question at a time. Every method meets the same random draws."""
 
-    def __init__(self, judgments):
+    def __init__(self, judgments, bias):
         self.reasonings = [game.reply.split("[[")[0] for pair in judgments for game in pair]
-        decided = [(a.label, b.label) for a, b in judgments if a.label and b.label]
-        self.bias = fmean(a == b for a, b in decided)
+        self.bias = bias
 
     def start(self, record):
         self.record, self.seconds = record, defaultdict(float)
@@ -92,8 +91,8 @@ class SimulatedModel(BaseChatModel):
             generations=[ChatGeneration(message=AIMessage(text, usage_metadata=usage))]
         )
 
-    async def _agenerate(self, *args, **kwargs):
-        return self._generate(*args, **kwargs)
+    async def _agenerate(self, messages, stop=None, run_manager=None, **_):
+        return self._generate(messages, stop, run_manager)
 
 
 async def measure(graph, simulation, records):
@@ -119,9 +118,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--every", type=int, default=1, help="use every nth question")
+    parser.add_argument(
+        "--bias",
+        type=float,
+        default=0.1,
+        help="the share of judge attempts that give one label in both orders",
+    )
     args = parser.parse_args()
     records = [r for rows in load_role_play(args.data_dir).values() for r in rows][:: args.every]
-    simulation = Simulation(load_judgments(args.data_dir))
+    simulation = Simulation(load_judgments(args.data_dir), args.bias)
     model = SimulatedModel(simulation=simulation)
     print(
         f"{len(records):,} questions; {simulation.bias:.1%} of judge attempts are position-biased"
