@@ -13,7 +13,7 @@ from jh_graph.evals.evaluation import evaluate
 from jh_graph.evals.records import Case
 from jh_graph.evals.report import cost_chart, disagreements, write_report
 from jh_graph.reading import Answer
-from tests.provider import Say, always_first, prefer
+from tests.provider import Say, always_first, in_turn, prefer
 
 MODEL = "openai:gpt-4o-mini"
 RIGHT, WRONG = "The answer is 42.", "The answer is 7."
@@ -183,6 +183,11 @@ def test_text_stays_text_and_the_page_loads_nothing(provider, run, cli):
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"src", "href", "onerror"} & page.attributes
     assert "\x1b" not in cli("report", report.path.parent).stdout
+
+
+def test_votes_that_differ_are_not_credited_to_a_persona(provider, run):
+    provider.play(neutral=in_turn(WRONG, RIGHT))
+    assert run(1, "base_voting").to_dict()["disagreements"] == {"one": 1}
 
 
 def test_a_page_says_how_many_disagreements_it_leaves_out(provider, run, monkeypatch):

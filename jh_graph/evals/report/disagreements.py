@@ -91,5 +91,5 @@ def _differing(tries: list[Try]) -> list[tuple[Try, Solution]]:
 def _kind(pair: list[tuple[Try, Solution]], first: bool, second: bool) -> str:
     if first == second:
         return "both" if first else "neither"
-    winner = pair[0 if first else 1][1]
-    return "persona" if winner["solver"].startswith("persona") else "neutral"
+    kinds = [solution["solver"].partition("_")[0] for _, solution in pair]
+    return kinds[second] if set(kinds) == {"neutral", "persona"} else "one"
