@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from random import Random
@@ -9,10 +10,10 @@ from typing import Any, Literal, TypeVar
 
 from jh_graph.errors import ConfigError, InputError, unknown_name
 from jh_graph.evals.datasets import DATASETS, dataset_file, dataset_rows
-from jh_graph.evals.files.documents import rows_of_document
+from jh_graph.evals.files.documents import rows_of_document, rows_of_items
 from jh_graph.evals.files.golds import GoldReader, Label, read_label
 from jh_graph.evals.files.questions import Asked, Columns, find_columns, read_format, read_question
-from jh_graph.evals.files.rows import MAX_COLUMNS, Row, Table, check_size, stored
+from jh_graph.evals.files.rows import MAX_COLUMNS, MAX_ROWS, Row, Table, check_size, stored
 from jh_graph.evals.files.spellings import Spelling
 from jh_graph.evals.records import Case
 from jh_graph.evals.tables import read_table
@@ -59,16 +60,8 @@ def load_cases(
         question_column = answer_column = options_column = context_column = None
         date_order = decimal = first_option = None
     path = _path(source, name, data_dir)
-    with _naming(path):
-        if path is None:
-            items = _listed(source)
-            if isinstance(items, list) and items and all(isinstance(x, Case) for x in items):
-                return _draw(_checked(items, need_gold), limit, seed)
-            table = Table(rows_of_document(items, question_column, sheet))
-        elif name in DATASETS:
-            table, answer_format = Table(dataset_rows(name, path)), DATASETS[name].answer_format
-        else:
-            table = read_table(path, question_column, sheet)
+
+    def read(table: Table, answer_format: AnswerFormat) -> list[Case]:
         columns = find_columns(
             _header(table.rows),
             question=question_column,
@@ -78,8 +71,19 @@ def load_cases(
             need_gold=need_gold,
         )
         spelling = Spelling(decimal, date_order, semicolons=table.separator == ";")
-        name = name or (path.stem if path else "cases")
-        cases = _read_rows(table.rows, name, columns, answer_format, spelling, first_option)
+        dataset = name or (path.stem if path else "cases")
+        return _read_rows(table.rows, dataset, columns, answer_format, spelling, first_option)
+
+    with _naming(path):
+        if path is None:
+            ready, rows = _split_items(source, question_column, sheet)
+            made = read(Table(rows), answer_format) if rows or not ready else []
+            by_place = ready | {row.place: case for row, case in zip(rows, made, strict=True)}
+            cases = _checked(by_place, need_gold) if ready else made
+        elif name in DATASETS:
+            cases = read(Table(dataset_rows(name, path)), DATASETS[name].answer_format)
+        else:
+            cases = read(read_table(path, question_column, sheet), answer_format)
     return _draw(cases, limit, seed)
 
 
@@ -116,14 +120,21 @@ def _naming(path: Path | None) -> Iterator[None]:
         raise InputError(f"{path}: {error}" if path else str(error)) from None
 
 
-def _listed(source: Any) -> Any:
+def _split_items(
+    source: Any, question_column: str | None, part: str | None
+) -> tuple[dict[str, Case], list[Row]]:
+    """The items that are cases already, by their place, and the rows of the others."""
     if hasattr(source, "itertuples"):  # A data frame, which would iterate over its column names.
-        return source.to_dict("records")
+        source = source.to_dict("records")
+    if isinstance(source, Mapping):
+        return {}, rows_of_document(source, question_column, part)
     if not isinstance(source, Iterable) or isinstance(source, bytes):
-        raise InputError(
-            f"Questions can't come from a {type(source).__name__}. Pass a list or a path."
-        )
-    return source if isinstance(source, Mapping) else list(source)
+        raise InputError(f"A {type(source).__name__} holds no questions. Pass a list or a path.")
+    items = {f"item {n}": item for n, item in enumerate(islice(source, MAX_ROWS + 1), 1)}
+    check_size(len(items), MAX_ROWS, "rows")
+    ready = {place: item for place, item in items.items() if isinstance(item, Case)}
+    others = ((place, item) for place, item in items.items() if place not in ready)
+    return ready, rows_of_items(others, question_column)
 
 
 def _header(rows: list[Row]) -> list[str]:
@@ -159,7 +170,7 @@ def _read_rows(
     ]
 
 
-def _checked(cases: list[Case], need_gold: bool) -> list[Case]:
+def _checked(by_place: dict[str, Case], need_gold: bool) -> list[Case]:
     seen = set()
 
     def check(case: Case) -> Case:
@@ -171,7 +182,8 @@ def _checked(cases: list[Case], need_gold: bool) -> list[Case]:
         seen.add((case.dataset, case.id))
         return case
 
-    return _each(check, cases, [f"item {n}" for n in range(1, len(cases) + 1)])
+    places = sorted(by_place, key=lambda place: int(place.removeprefix("item ")))
+    return _each(check, [by_place[place] for place in places], places)
 
 
 def _each(read: Callable[[_Item], _Read], items: list[_Item], places: list[str]) -> list[_Read]:

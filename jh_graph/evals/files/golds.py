@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from string import ascii_uppercase
-from typing import Any, Literal
+from typing import Any
 
 from jh_graph.errors import InputError
 from jh_graph.evals.files.questions import SPREADSHEET_ERROR, Asked
-from jh_graph.evals.files.rows import shown
+from jh_graph.evals.files.rows import Formatted, shown
 from jh_graph.evals.files.spellings import (
     Spelling,
     date_orders,
@@ -20,7 +19,7 @@ from jh_graph.evals.files.spellings import (
 )
 from jh_graph.reading import Answer, find_options, is_correct, read_gold, resolve_format
 
-_MISSING = re.compile(r"n/a|nan|null|tbd|todo|[-–—?]+", re.IGNORECASE)
+_MISSING = re.compile(r"n/a|nan|-?inf|null|tbd|todo|[-–—?]+", re.IGNORECASE)
 _INDEX = re.compile(r"(\d\d?)(?:\.0)?", re.ASCII)
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _EXPECTED = {
@@ -36,7 +35,7 @@ class Label:
 
     asked: Asked
     text: str
-    typed: Literal["number", "date"] | None  # Such a cell is not open to several readings.
+    is_number: bool  # A cell of that type, whose decimal mark is beyond doubt.
     choices: dict[str, str]
 
 
@@ -54,16 +53,14 @@ def read_label(cell: Any, asked: Asked) -> Label:
             f"{text!r:.40} stands for a missing answer. Fill it in or, if it is meant, "
             "give the row the answer_format text."
         )
-    if isinstance(cell, date):
-        return Label(asked, text, "date", choices)
-    return Label(asked, text, "number" if isinstance(cell, int | float) else None, choices)
+    return Label(asked, text, isinstance(cell, int | float | Formatted), choices)
 
 
 class GoldReader:
     """Reads the labels of one file, all by the same conventions."""
 
     def __init__(self, labels: Sequence[Label], given: Spelling, first_option: int | None) -> None:
-        free = [x for x in labels if not x.choices and not x.typed]
+        free = [x for x in labels if not x.choices and not x.is_number]
         numbers = [x.text for x in free if x.asked.answer_format != "text"]
         self._spelling = replace(
             given,
@@ -88,8 +85,8 @@ class GoldReader:
         if label.choices:
             text = self._option(label)
         else:
-            text = plain_date(text, question, self._spelling, is_date=label.typed == "date")
-            if answer_format != "text" and not label.typed:
+            text = plain_date(text, question, self._spelling)
+            if answer_format != "text" and not label.is_number:
                 plain = plain_number(text.translate(_FULL_WIDTH), answer_format, self._spelling)
                 text = plain or text
         if text.endswith("?") and "?" not in question and answer_format != "text":
@@ -109,8 +106,8 @@ class GoldReader:
         """The option's letter where the label is its number, or its text as a sheet changed it."""
         number = _INDEX.fullmatch(label.text)
         if not number or not self._counts_options:
-            spellings = date_spellings(label.text, self._spelling, label.typed == "date")
-            changed = spellings or ([label.text] if number or label.typed else [])
+            spellings = date_spellings(label.text, label.asked.question, self._spelling)
+            changed = spellings or ([label.text] if number or label.is_number else [])
             return _option_that_says(label, changed) or label.text
         own_labels = list(label.asked.options)
         if number[1] in own_labels:

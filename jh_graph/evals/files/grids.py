@@ -24,19 +24,20 @@ _SENTENCE_END = re.compile(r"[?？.。!][\"'”)]?\s*\Z")
 
 def find_header(lines: Sequence[Line], named: str | None) -> int | None:
     """The index of the header, which titles and export details may precede."""
-    best = None
+    best: tuple[int, int] | None = None
     for index, line in enumerate(lines[:HEADER_SEARCH_ROWS]):
         rank = question_rank(line.cells, named)
         if rank is None:
             continue
-        has_sentence = any(is_sentence(cell) and cell.count(" ") > 1 for cell in line.cells)
         if best is None:
-            best = None if has_sentence and rank > 1 else index
-        elif not has_sentence and _is_title(lines[best], line, rank, adjacent=index == best + 1):
-            best = index
-        if best == index and _names_answer(line):
+            if _is_data(line, rank, above=lines[:index]):
+                continue
+        elif not _outranks(line, rank, upper=lines[best[0]], upper_rank=best[1]):
+            continue
+        best = index, rank
+        if _names_answer(line):
             break
-    return best
+    return best[0] if best else None
 
 
 def is_sentence(cell: object) -> bool:
@@ -69,9 +70,29 @@ def _names_answer(line: Line) -> bool:
     return any(key(cell) in _ANSWER_NAMES for cell in line.cells)
 
 
-def _is_title(upper: Line, lower: Line, lower_rank: int, adjacent: bool) -> bool:
-    """Whether a row that could be the header, such as "Questions", is a title above it."""
-    return _names_answer(lower) or (width(upper) == 1 and (adjacent or lower_rank == 0))
+def _has_sentence(line: Line) -> bool:
+    return any(is_sentence(cell) and cell.count(" ") > 1 for cell in line.cells)
+
+
+def _is_data(line: Line, rank: int, above: Sequence[Line]) -> bool:
+    """Whether a word such as "text" or "problem" is a value here, and not a column's name."""
+    if _has_sentence(line) and rank > 0:
+        return True
+    if _names_answer(line):
+        return False
+    continues_table = any(width(upper) >= width(line) > 1 for upper in above)
+    if rank == 0:
+        return continues_table and _has_sentence(line)
+    return continues_table or (rank > 1 and any(map(_has_sentence, above)))
+
+
+def _outranks(line: Line, rank: int, upper: Line, upper_rank: int) -> bool:
+    """Whether a row above that could be the header, such as "Questions", is only a title."""
+    if _has_sentence(line):
+        return False
+    if _names_answer(line):
+        return width(line) > width(upper) or rank < upper_rank
+    return width(upper) == 1 and (rank == 0 or (rank == 1 and width(line) > 1))
 
 
 def _name_cells(header: Line, body: Sequence[Line], missing: str | None) -> list[Row]:

@@ -13,6 +13,7 @@ _WITH_POINT = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+)(?:\.\d+)?")
 _WITH_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?")
 _GROUP_SPACE = re.compile(r"(?<=\d)['’ \xa0\u202f](?=\d{3}(?!\d))")
 _NUMERIC_DATE = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4})\b(?: 0?0:00(?::00)?)?")
+_ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T]00:00:00)?")
 _MONTH = "|".join(MONTHS)
 _PART_DATE = re.compile(rf"(?P<day>\d\d?)-(?P<month>{_MONTH})|(?P<first>{_MONTH})-(?P<last>\d\d)")
 _NAMES_LAYOUT = re.compile(r"\b(?:MM.DD|DD.MM).YY", re.IGNORECASE)
@@ -68,14 +69,14 @@ def plain_number(text: str, answer_format: str, spelling: Spelling) -> str | Non
     return before + readings[mark] + after if mark in readings else None
 
 
-def plain_date(text: str, question: str, spelling: Spelling, is_date: bool) -> str:
+def plain_date(text: str, question: str, spelling: Spelling) -> str:
     """The text with its date beyond doubt, or as it was typed before a spreadsheet made it one."""
-    part = _PART_DATE.fullmatch(text)
+    part, is_date = _PART_DATE.fullmatch(text), _ISO_DATE.fullmatch(text)
     asks_date = (part or is_date) and _ASKS_DATE.search(question)
     if part and asks_date:
         return f"{part['month']} {int(part['day'])}" if part["day"] else text
     if part or (is_date and not asks_date and _ASKS_AMOUNT.search(question)):
-        typed = [t for t in date_spellings(text, spelling, is_date) if t.count("/") == 1]
+        typed = [t for t in date_spellings(text, question, spelling) if t.count("/") == 1]
         if part and part["day"] and spelling.date_order:
             return typed[0]
         raise InputError(
@@ -103,7 +104,7 @@ def plain_date(text: str, question: str, spelling: Spelling, is_date: bool) -> s
     return days.pop().isoformat()
 
 
-def date_spellings(text: str, spelling: Spelling, is_date: bool) -> list[str]:
+def date_spellings(text: str, question: str, spelling: Spelling) -> list[str]:
     """What may have been typed into a cell that now holds a date; nothing for any other cell."""
     names: list[str] = []
     if part := _PART_DATE.fullmatch(text):
@@ -112,16 +113,18 @@ def date_spellings(text: str, spelling: Spelling, is_date: bool) -> list[str]:
             int(part["day"] or part["last"]),
         )
         names, years = [text, f"{MONTHS[month - 1]} {day}"], [""]
-    elif is_date:
-        year, month, day = map(int, text[:10].split("-"))
-        names, years = [text], [str(year), ""]
+    elif iso := _ISO_DATE.fullmatch(text):
+        month, day = int(iso[2]), int(iso[3])
+        names, years = [text], [iso[1], ""]
     else:
         return []
+    layout = _NAMES_LAYOUT.search(question)
+    known = spelling.date_order or (layout and ("mdy" if layout[0][0] in "Mm" else "dmy"))
     pairs = {"mdy": (month, day), "dmy": (day, month)}
     typed = [
         sign.join(filter(None, (f"{first:0{digits}}", f"{second:0{digits}}", year_text)))
         for order, (first, second) in pairs.items()
-        if spelling.date_order in (None, order)
+        if known in (None, order)
         for year_text in years
         for sign in "/-"
         for digits in ((1, 2) if year_text else (1,))
