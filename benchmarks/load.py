@@ -1,0 +1,163 @@
+"""Load `jh-graph serve` on loopback, against a simulated provider in a process of its own.
+
+    python -m benchmarks.load [--clients 256] [--seconds 60] [--workers 1]
+
+Each client asks again as soon as it has its answer. The solvers agree, so a question is three
+calls in two rounds. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+
+import aiohttp
+import psutil
+
+from jh_graph import create_jekyll_hyde
+
+MODEL, QUESTION = "openai:gpt-4o-mini", "What is 6 times 7?"
+ROUTES = {
+    "/jekyll-hyde/invoke": {"input": {"question": QUESTION}},
+    "/v1/chat/completions": {
+        "model": "jekyll_hyde",
+        "messages": [{"role": "user", "content": QUESTION}],
+    },
+}
+LATENCY_CLIENTS, LATENCY_TURNS = 32, 3
+MOST_LATENCY, MOST_GROWTH = 1.10, 1.05
+
+
+@contextmanager
+def started(*arguments):
+    """Run a module, and give its process and the URL that it prints."""
+    with TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", *map(str, arguments)],
+            stdout=output,
+            stderr=output,
+            cwd=Path(__file__).parents[1],
+        )
+        try:
+            while not (url := re.search(r"(http://127\.0\.0\.1:\S+)\s", log.read_text())):
+                if process.poll() is not None:
+                    sys.exit(log.read_text())
+                time.sleep(0.1)
+            yield psutil.Process(process.pid), url[1]
+        finally:
+            process.terminate()
+            process.wait()
+
+
+async def post(session, path):
+    async with session.post(path, json=ROUTES[path], raise_for_status=True) as response:
+        body = await response.json()
+    return body.get("output") or body["jekyll_hyde"]
+
+
+async def drive(ask, clients, seconds):
+    """Return the latency of each right answer, and a count of everything else."""
+    latencies, errors, end = [], Counter(), time.monotonic() + seconds
+
+    async def client(number):
+        await asyncio.sleep(random.Random(number).random())  # Real clients are not in step.
+        while (start := time.monotonic()) < end:
+            try:
+                if (await ask())["answer"] == "42":
+                    latencies.append(time.monotonic() - start)
+                else:
+                    errors["wrong answer"] += 1
+            except (aiohttp.ClientError, TimeoutError) as error:
+                errors[getattr(error, "status", type(error).__name__)] += 1
+
+    await asyncio.gather(*map(client, range(clients)))
+    return latencies, errors
+
+
+def family(server):
+    return [server, *server.children(recursive=True)]
+
+
+def cpu_seconds(server):
+    return sum(sum(process.cpu_times()[:2]) for process in family(server))
+
+
+async def compare_latency(session, seconds):
+    """The library and the routes take turns, so that a busy machine slows them alike."""
+    graph = create_jekyll_hyde(MODEL)
+    ways = {"library": partial(graph.ainvoke, QUESTION)}
+    ways |= {path: partial(post, session, path) for path in ROUTES}
+    times, failures = {name: [] for name in ways}, 0
+    for turn in range(LATENCY_TURNS + 1):
+        for name, ask in ways.items():
+            latencies, errors = await drive(ask, LATENCY_CLIENTS, seconds if turn else 2)
+            times[name] += latencies if turn else []  # The first turn warms up.
+            failures += errors.total()
+    print(f"Median latency with {LATENCY_CLIENTS} clients ({failures} errors)")
+    ratios = {name: median(values) / median(times["library"]) for name, values in times.items()}
+    for name, values in times.items():
+        print(f"  {name:22} {median(values):.3f} s  {ratios[name]:.3f}x  of {len(values):,}")
+    return not failures and max(ratios.values()) <= MOST_LATENCY
+
+
+async def sustain(session, server, clients, seconds):
+    paths, memory, cpu = random.Random(0), [], cpu_seconds(server)
+    start = time.monotonic()
+    load = asyncio.create_task(
+        drive(lambda: post(session, paths.choice(list(ROUTES))), clients, seconds)
+    )
+    for _ in range(12):
+        await asyncio.sleep(seconds / 12)
+        memory.append(sum(process.memory_info().rss for process in family(server)) / 1e6)
+    latencies, errors = await load
+    rate, growth = len(latencies) / (time.monotonic() - start), max(memory[8:]) / max(memory[4:8])
+    cuts = quantiles(latencies, n=100)
+    print(f"{clients} clients for {seconds:g} s, on both routes")
+    print(f"  answers      {len(latencies):,} ({rate:.0f} a second)")
+    print(f"  errors       {errors.total()} {dict(errors) or ''}")
+    print(f"  latency      median {cuts[49]:.2f} s, p99 {cuts[98]:.2f} s")
+    print(f"  server CPU   {(cpu_seconds(server) - cpu) / len(latencies) * 1000:.1f} ms a question")
+    print(f"  memory, MB   {' '.join(f'{size:.0f}' for size in memory)}")
+    print(f"  growth       {growth:.3f}x, the last third's peak over the middle third's")
+    return not errors and growth <= MOST_GROWTH
+
+
+async def measure(server, url, args):
+    async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as session:
+        quick = await compare_latency(session, max(args.seconds / 10, 2))
+        steady = await sustain(session, server, args.clients, args.seconds)
+    print(f"Latency within {MOST_LATENCY:.2f}x of the library's: {'met' if quick else 'MISSED'}")
+    print(f"No error, and memory within {MOST_GROWTH:.2f}x: {'met' if steady else 'MISSED'}")
+    return quick and steady
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--clients", type=int, default=256)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--latency", type=float, default=0.5, help="of each provider call")
+    args = parser.parse_args()
+    # The user's own models, keys and tracing must play no part.
+    for name in list(os.environ):
+        if name.startswith(("JH_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+    with started("tests.provider", "--latency", args.latency) as (_, provider):
+        os.environ["OPENAI_BASE_URL"] = provider
+        flags = ["--model", MODEL, "--port", 0, "--workers", args.workers]
+        with started("jh_graph", "serve", *flags) as (server, url):
+            return 0 if asyncio.run(measure(server, url, args)) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

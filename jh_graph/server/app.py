@@ -1,0 +1,105 @@
+"""The application."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
+
+from jh_graph.errors import ConfigError
+from jh_graph.graph import create_jekyll_hyde
+from jh_graph.models import local
+from jh_graph.models.source import is_local
+from jh_graph.server.access import Access
+from jh_graph.server.failures import HttpError
+from jh_graph.server.guard import Guard
+from jh_graph.server.langserve_routes import add_langserve_routes
+from jh_graph.server.limits import Limits
+from jh_graph.server.metrics import Metrics
+from jh_graph.server.openai_routes import add_openai_routes
+from jh_graph.server.page import add_page
+from jh_graph.server.served import Served
+from jh_graph.settings import Model
+
+
+def create_app(
+    model: Model,
+    *,
+    method: str | None = None,
+    methods: Iterable[str] = (),
+    api_key: str | None = None,
+    allowed_hosts: Iterable[str] = (),
+    max_body_bytes: int = Limits.max_body_bytes,
+    max_batch: int = Limits.max_batch,
+    max_in_flight: int = Limits.max_in_flight,
+    **options: Any,
+) -> FastAPI:
+    """Build the server, to run by itself or to mount in another app. Loads a `local` model now.
+
+    Args:
+        model: As in `create_jekyll_hyde`.
+        method: The method at `/jekyll-hyde`. By default the first of `methods`, or `jekyll_hyde`.
+        methods: Those that clients may choose. They can set nothing else.
+        api_key: The key that clients must send as `Authorization: Bearer KEY`.
+        allowed_hosts: Without a key, the names besides loopback that Host and Origin may hold.
+        max_body_bytes: A larger body gets 413.
+        max_batch: A batch with more inputs gets 422.
+        max_in_flight: Questions at once in this process, batch items included. More get 429.
+        options: The other options of `create_jekyll_hyde`.
+
+    Raises:
+        ConfigError: An option is wrong, or a model lacks its key or package.
+    """
+    if options.get("checkpointer"):
+        raise ConfigError("The server is stateless and takes no checkpointer. Leave it out.")
+    access = Access(api_key, _names(allowed_hosts))
+    limits, metrics = Limits(max_body_bytes, max_batch, max_in_flight), Metrics()
+    served = {
+        name: Served(create_jekyll_hyde(model, method=name, **options), metrics)
+        for name in _names(method or ()) + _names(methods) or ["jekyll_hyde"]
+    }
+    for name in local_models({"model": model, **options}):
+        local.start(name)
+
+    app = FastAPIOffline(  # FastAPI's own /docs loads its scripts from another host.
+        title="Jekyll & Hyde",
+        version=version("jh-graph"),
+        redoc_url=None,
+        # This gives /docs its field for the key. `Guard` does the checking.
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if api_key else [],
+        exception_handlers={HTTPException: _in_our_shape},
+    )
+    app.add_middleware(Guard, access=access, limits=limits, metrics=metrics)
+    add_openai_routes(app, served)
+    add_langserve_routes(app, next(iter(served.values())), "/jekyll-hyde")
+    for name, one in served.items():
+        add_langserve_routes(app, one, f"/jekyll-hyde/{name}")
+    add_page(app, served, needs_key=api_key is not None)
+
+    @app.get("/health", tags=["Operations"])
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", tags=["Operations"], response_class=Response)
+    async def prometheus_metrics() -> Response:
+        return Response(metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app
+
+
+def local_models(options: dict[str, Any]) -> set[str]:
+    return {value for name, value in options.items() if name.endswith("model") and is_local(value)}
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return given.replace(",", " ").split() if isinstance(given, str) else list(given)
+
+
+async def _in_our_shape(request: Request, error: HTTPException) -> Response:
+    code = "not_found" if error.status_code == 404 else "bad_route"
+    message = f"{error.detail}. The routes are listed at /docs."
+    return HttpError(error.status_code, code, message, headers=error.headers).response()

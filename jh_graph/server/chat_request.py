@@ -1,0 +1,88 @@
+"""A chat completion request: each parameter is honoured, ignored or refused."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from jh_graph.reading import AnswerFormat
+from jh_graph.server.failures import HttpError
+
+# The method sets how each call samples, and the rest is bookkeeping on OpenAI's side.
+IGNORED = frozenset(
+    {
+        "frequency_penalty",
+        "logit_bias",
+        "metadata",
+        "min_p",
+        "parallel_tool_calls",
+        "prediction",
+        "presence_penalty",
+        "prompt_cache_key",
+        "prompt_cache_options",
+        "prompt_cache_retention",
+        "reasoning_effort",
+        "repetition_penalty",
+        "safety_identifier",
+        "seed",
+        "service_tier",
+        "store",
+        "temperature",
+        "top_k",
+        "top_p",
+        "user",
+        "verbosity",
+    }
+)
+# Each is refused, unless it has one of these values, which ask for nothing.
+REFUSED: dict[str, tuple[object, ...]] = {
+    "tools": ([],),
+    "tool_choice": ("none", "auto"),
+    "functions": ([],),
+    "function_call": ("none", "auto"),
+    "n": (1,),
+    "response_format": ({"type": "text"},),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "modalities": (["text"],),
+    "audio": (),
+    "moderation": (),
+    "web_search_options": (),
+}
+
+_Tokens = Annotated[int, Field(ge=1, le=1_000_000)]
+_Stop = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class ChatRequest(BaseModel):
+    """The parameters that are honoured. The last two are ours."""
+
+    model_config = ConfigDict(strict=True)
+
+    model: str
+    messages: Annotated[list[dict[str, Any]], Field(min_length=1, fail_fast=True)]
+    stream: bool = False
+    stream_options: dict[str, Any] = {}
+    max_tokens: _Tokens | None = None
+    max_completion_tokens: _Tokens | None = None
+    stop: Annotated[list[_Stop], Field(max_length=4, fail_fast=True)] = []
+    answer_format: AnswerFormat = "auto"
+    persona: str | None = None
+
+
+def read_request(body: dict[str, Any]) -> ChatRequest:
+    given = {name: v for name, v in body.items() if v is not None and name not in IGNORED}
+    for name, value in given.items():
+        if name in REFUSED and value not in REFUSED[name]:
+            message = f"`{name}` is not supported: the reply is one solution, as text. Remove it."
+            raise HttpError(400, "unsupported_parameter", message, param=name)
+        if name not in REFUSED and name not in ChatRequest.model_fields:
+            message = f"Unknown parameter {name!r:.60}. Remove it."
+            raise HttpError(400, "unknown_parameter", message, param=name[:60])
+    if isinstance(given.get("stop"), str):
+        given["stop"] = [given["stop"]]
+    try:
+        return ChatRequest.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        raise HttpError(400, "invalid_value", f"Bad {name}: {first['msg']}.", param=name) from None

@@ -1,0 +1,144 @@
+"""What every request passes through: access, limits, disconnects, errors and the log."""
+
+import asyncio
+import time
+from typing import Any
+
+from pydantic_core import from_json
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from jh_graph.errors import InputError
+from jh_graph.server.access import Access
+from jh_graph.server.failures import HttpError, explain, log
+from jh_graph.server.limits import Limits
+from jh_graph.server.metrics import Metrics
+
+BODY_SECONDS = 60
+CLIENT_LEFT = 499  # The status that logs give by custom to a request that nobody waited for.
+
+_READS = ("GET", "HEAD")
+_PRIVATE_READS = ("/metrics", "/v1/")
+_QUIET_ROUTES = ("/health", "/metrics")
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
+
+
+class Guard:
+    """Plain ASGI middleware. Only GET and HEAD can be open, and they never call a model."""
+
+    def __init__(self, app: ASGIApp, access: Access, limits: Limits, metrics: Metrics) -> None:
+        self.app, self.access, self.limits, self.metrics = app, access, limits, metrics
+        self.in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started, visit = time.perf_counter(), Visit(self, send)
+        scope = {**scope, "route": None, "jh_graph.visit": visit}
+        try:
+            await self._serve(visit, scope, receive)
+        except ClientDisconnect:
+            visit.status = CLIENT_LEFT
+        except Exception as error:  # Left to the server, its text would reach the log.
+            failure = explain(error)
+            if visit.status is None:
+                await failure.response()(scope, receive, visit.send)
+        finally:
+            self.in_flight -= visit.places
+            self._record(scope, visit.status or CLIENT_LEFT, time.perf_counter() - started)
+        return None
+
+    async def _serve(self, visit: "Visit", scope: Scope, receive: Receive) -> None:
+        headers, spends = Headers(scope=scope), scope["method"] not in _READS
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        self.access.check(scope, headers, private=spends or path.startswith(_PRIVATE_READS))
+        if not spends:
+            return await self.app(scope, receive, visit.send)
+        visit.hold(1)
+        visit.body = await self._read_body(Request(scope, receive))
+        # The body is read, so the next message can only be a disconnect, which is ours to act on.
+        work = asyncio.ensure_future(self.app(scope, asyncio.Future, visit.send))
+        left = asyncio.ensure_future(receive())
+        try:
+            await asyncio.wait((work, left), return_when=asyncio.FIRST_COMPLETED)
+            if not (work.done() or visit.answered):
+                work.cancel()
+                await asyncio.wait((work,))
+                raise ClientDisconnect
+            return await work
+        finally:
+            work.cancel()
+            left.cancel()
+
+    async def _read_body(self, request: Request) -> bytearray:
+        limit, body = self.limits.max_body_bytes, bytearray()
+        stated = request.headers.get("content-length", "")
+        if stated.isdecimal() and int(stated) > limit:
+            raise _too_large(limit)
+        try:
+            async with asyncio.timeout(BODY_SECONDS):
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > limit:  # A chunked body states no length.
+                        raise _too_large(limit)
+        except TimeoutError:
+            raise HttpError(408, "slow_body", f"Send the body within {BODY_SECONDS} s.") from None
+        return body
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        # The route's pattern, because a path or a query holds whatever the client typed.
+        route = getattr(scope["route"], "path", "other")
+        self.metrics.count_request(route, status)
+        if status != 200 or route not in _QUIET_ROUTES:
+            log.info("%s %d %.3f s", route, status, seconds)
+
+
+class Visit:
+    """One request: its body, and its places among the questions in flight."""
+
+    def __init__(self, guard: Guard, send: Send) -> None:
+        self.body = bytearray()
+        self.places = 0
+        self.status: int | None = None
+        self.answered = False
+        self._guard, self._send = guard, send
+
+    @staticmethod
+    def of(request: Request) -> "Visit":
+        visit: Visit = request.scope["jh_graph.visit"]
+        return visit
+
+    def hold(self, questions: int) -> None:
+        """Hold that many places until the request ends."""
+        limits, more = self._guard.limits, questions - self.places
+        # A batch that can never fit must not be told to try again.
+        if questions > (most := min(limits.max_batch, limits.max_in_flight)):
+            message = f"The batch has {questions:,} inputs. Send {most:,} at most."
+            raise HttpError(422, "batch_too_large", message)
+        if self._guard.in_flight + more > limits.max_in_flight:
+            message = f"The server takes {limits.max_in_flight:,} questions at once. Try again."
+            raise HttpError(429, "too_many_in_flight", message, headers={"Retry-After": "1"})
+        self._guard.in_flight += more
+        self.places = questions
+
+    def json(self) -> dict[str, Any]:
+        try:
+            body = from_json(self.body, cache_strings="keys")  # It stops at 200 levels.
+        except ValueError as error:
+            raise InputError(f"The body can't be read as JSON: {error}.") from None
+        if not isinstance(body, dict):
+            raise InputError("The body must be a JSON object.")
+        return body
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            message = {**message, "headers": [*message.get("headers", ()), *_HEADERS]}
+        elif not message.get("more_body"):
+            self.answered = True
+        await self._send(message)
+
+
+def _too_large(limit: int) -> HttpError:
+    return HttpError(413, "body_too_large", f"The body is too large. Send {limit:,} bytes at most.")

@@ -1,0 +1,17 @@
+"""How much one worker takes on."""
+
+from dataclasses import dataclass
+
+from jh_graph.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_body_bytes: int = 4_000_000
+    max_batch: int = 64
+    max_in_flight: int = 512
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, int) or value < 1:
+                raise ConfigError(f"Bad {name}: give a whole number of 1 or more.")

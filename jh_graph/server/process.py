@@ -1,0 +1,102 @@
+"""Run the application under uvicorn, in this process or in several."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from jh_graph.errors import ConfigError
+from jh_graph.server.app import create_app, local_models
+from jh_graph.server.metrics import SHARED_FOLDER_VARIABLE
+
+_BACKLOG = 2048
+_OPEN_FILES = 10_240  # A question holds a socket for its client and one for each call.
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s [%(process)d] %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "loggers": {
+        "jh_graph.server": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
+        "uvicorn": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
+    },
+}
+
+
+def serve(
+    options: dict[str, Any], host: str, port: int, workers: int, announce: Callable[[str], None]
+) -> bool:
+    """Serve `create_app(**options)` until a signal. False if a worker could not start."""
+    if workers > 1 and local_models(options):
+        raise ConfigError(
+            "Each worker would load its own copy of the local model, and be no faster. "
+            "Use one worker, or run the model in a server of its own (--base-url)."
+        )
+    app = _build(options)  # With several workers too, so that a bad option is reported once.
+    _allow_open_files()
+    configure = partial(
+        uvicorn.Config,
+        workers=workers,
+        backlog=_BACKLOG,
+        log_config=_LOGGING,
+        access_log=False,  # It prints paths and queries. The guard writes ours.
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # Longer than clients and proxies keep an idle connection.
+        timeout_worker_healthcheck=30,
+    )
+    with _listen(host, port) as listener:
+        name = f"[{host}]" if ":" in host else host
+        announce(f"http://{name}:{listener.getsockname()[1]}")
+        if workers == 1:
+            server = uvicorn.Server(configure(app))
+            # Once drained, uvicorn raises the signal again, which by default is a failure.
+            signal.signal(signal.SIGTERM, server.handle_exit)
+            server.run([listener])
+            return server.started
+        with TemporaryDirectory(prefix="jh-graph-metrics-") as folder:
+            os.environ[SHARED_FOLDER_VARIABLE] = folder
+            pool = Multiprocess(configure(partial(_build, options), factory=True), [listener])
+            pool.run()
+            return all(worker.exitcode in (0, -signal.SIGTERM) for worker in pool.processes)
+
+
+def _build(options: dict[str, Any]) -> FastAPI:
+    app = create_app(**options)
+    # The collector would scan the libraries' long-lived objects over and over.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except (OSError, OverflowError) as error:
+        raise OSError(
+            f"Can't listen on {host}, port {port}: {error}. Choose another --host or --port."
+        ) from None
+    # Connections inherit this. asyncio leaves it unset on such a socket, at 40 ms a reply.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _allow_open_files() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

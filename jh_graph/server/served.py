@@ -1,0 +1,141 @@
+"""One method as every route runs it: the graph, with each question and call counted."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import partial
+from typing import Any, get_type_hints
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import get_config_list
+from pydantic import BaseModel, Field, create_model
+
+from jh_graph.compiled import JekyllHydeGraph
+from jh_graph.errors import unknown_name
+from jh_graph.inputs import check_input
+from jh_graph.reading import AnswerFormat
+from jh_graph.server.failures import HttpError, explain
+from jh_graph.server.metrics import Metrics
+from jh_graph.state import Result
+from jh_graph.step import RunOptions
+
+
+class JekyllHydeInput(BaseModel):
+    """A question, or messages that end in one."""
+
+    question: str = ""
+    answer_format: AnswerFormat = "auto"
+    persona: str = Field("", description="A job title to use in place of a generated one.")
+    messages: list[dict[str, Any]] = Field([], description="Each has a `role` and `content`.")
+
+
+_RESULT_FIELDS: dict[str, Any] = get_type_hints(Result)
+JekyllHydeResult = create_model("JekyllHydeResult", __doc__=Result.__doc__, **_RESULT_FIELDS)
+
+
+def read_input(raw: object) -> dict[str, Any]:
+    """Any input that the graph takes, checked and in the form of `JekyllHydeInput`."""
+    checked = check_input(raw)
+    options = {"answer_format": checked["answer_format"], "persona": checked["persona"] or ""}
+    if not checked["messages"]:
+        return {"question": checked["question"], **options}
+    last = {"role": "user", "content": checked["question"]}
+    return {"messages": [*checked["messages"], last], **options}
+
+
+class Served(Runnable[Any, Any]):
+    def __init__(self, graph: JekyllHydeGraph, metrics: Metrics) -> None:
+        self.graph, self.method = graph, graph.get_name()
+        self._metrics = metrics
+        self._count_call = partial(metrics.call, self.method)
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
+        return JekyllHydeInput
+
+    def get_output_schema(self, config: RunnableConfig | None = None) -> type[BaseModel]:
+        return JekyllHydeResult
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        raise NotImplementedError("Only an async run can be cancelled when its client leaves.")
+
+    async def answer(
+        self,
+        input: Any,
+        config: RunnableConfig | None = None,
+        *,
+        max_tokens: int | None = None,
+        stop: Sequence[str] | None = None,
+    ) -> Any:
+        config = {**(config or {}), **RunOptions(max_tokens, stop, self._count_call).config()}
+        with self._metrics.question(self.method) as result:
+            result.update(await self.graph.ainvoke(input, config))
+        return result
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        # LangServe's callback gathers events that are never sent, and costs CPU at every step.
+        return await self.answer(input, {**(config or {}), "callbacks": None})
+
+    async def abatch(self, inputs: list[Any], config: Any = None, **_: Any) -> list[Any]:
+        """If an item fails, the error carries the results that were paid for."""
+        runs = map(self.ainvoke, inputs, get_config_list(config, len(inputs)))
+        ends = await asyncio.gather(*runs, return_exceptions=True)
+        failures = {n: explain(end) for n, end in enumerate(ends) if isinstance(end, BaseException)}
+        if not failures:
+            return ends
+        first = next(iter(failures.values()))
+        first.body["results"] = [
+            {**failures[n].body} if n in failures else {"output": end} for n, end in enumerate(ends)
+        ]
+        raise first
+
+    async def astream(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        config = {**(config or {}), **RunOptions(intercept=self._count_call).config()}
+        with self._metrics.question(self.method) as result:
+            async for chunk in self.graph.astream(input, config, **options):
+                state = chunk[1] if isinstance(chunk, tuple) else chunk  # Updates or values.
+                result.update(state.get("finish", state))
+                yield chunk
+
+    async def astream_log(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        # The entry of a failed model call would hold the provider's raw body and headers.
+        options["exclude_types"] = [*(options.get("exclude_types") or ()), "llm", "chat_model"]
+        run = _LoggedRun(self)
+        patches = run.astream_log(input, config, **options)
+        try:
+            # A log that is cancelled waits for its run to finish, so cancel the run instead.
+            while patch := await asyncio.shield(anext(patches, None)):
+                yield patch
+        finally:
+            run.abandoned.set_result(None)
+
+    async def astream_events(  # type: ignore[override]
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        async for event in super().astream_events(input, config, **options):
+            if "error" in event["data"]:  # The client's own exception, which can quote a key.
+                event["data"]["error"] = "failed"
+            yield event
+
+
+class _LoggedRun(Runnable[Any, Any]):
+    """One run whose only chunk is the result: the playground joins all chunks into one text."""
+
+    def __init__(self, served: Served) -> None:
+        self._served = served
+        self.abandoned: asyncio.Future[None] = asyncio.Future()
+
+    invoke = Served.invoke
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        task = asyncio.create_task(self._served.answer(input, config))
+        self.abandoned.add_done_callback(lambda _: task.cancel())
+        return await task
+
+
+def choose(served: Mapping[str, Served], name: str) -> Served:
+    if method := served.get(name.replace("-", "_")):
+        return method
+    raise HttpError(404, "model_not_found", unknown_name("model", name, served), param="model")

@@ -1,0 +1,33 @@
+from functools import partial
+
+import pytest
+
+from tests.provider import Say, always_first
+from tests.server.support import INVOKE, WRONG, ask, metric, spending_requests
+
+
+def test_every_route_counts_its_questions_and_calls(serve, provider):
+    server = serve()
+    usage = server.post(INVOKE, json=ask()).json()["output"]["usage"]
+    for path, body in spending_requests():
+        server.post(path, json=body)
+    total, asked = partial(metric, server.get("/metrics").text), len(provider.asked("persona"))
+    assert total("jh_questions_total", status="answered", support="unanimous") == asked == 12
+    assert total("jh_question_seconds_count") == asked
+    assert total("jh_model_calls_total", outcome="ok") == len(provider.requests)
+    assert total("jh_tokens_total", direction="input") == asked * usage["input_tokens"]
+    assert total("jh_cost_dollars_total") == pytest.approx(asked * usage["cost"])
+    assert total("jh_requests_total", route=INVOKE, status="200") == 2
+
+
+def test_failures_keep_their_cost_and_stay_apart_from_cant_answer(serve, provider):
+    server = serve(max_attempts=1)
+    provider.play(neutral=Say(status=500, delay=0.3))
+    server.post(INVOKE, json=ask())
+    total = partial(metric, server.get("/metrics").text)
+    assert total("jh_model_calls_total", outcome="failed", role="neutral_solver") == 1
+    assert total("jh_tokens_total") > 0
+    provider.play(in_role=WRONG, judge=always_first)
+    server.post(INVOKE, json=ask())
+    total = partial(metric, server.get("/metrics").text, "jh_questions_total")
+    assert (total(status="failed"), total(status="cant_answer"), total()) == (1, 1, 2)
