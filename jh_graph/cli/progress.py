@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jh_graph.evals.runner import Progress, Watch
 
 _SECONDS_BETWEEN_LINES = 15  # Where stderr is a log and not a terminal.
-_SECONDS_BETWEEN_FRAMES = 0.1
+_SECONDS_BETWEEN_FRAMES = 0.25
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
@@ -77,15 +77,17 @@ def watching(plan: Plan) -> Iterator[Watch]:
     """A bar on a terminal, or else a line now and then."""
     from rich import progress as bars
     from rich.console import Console
+    from rich.table import Column
 
     on_terminal, started = sys.stderr.isatty(), time.monotonic()
     pause = _SECONDS_BETWEEN_FRAMES if on_terminal else _SECONDS_BETWEEN_LINES
     shown = -math.inf if on_terminal else started
     bar = bars.Progress(
         bars.BarColumn(bar_width=12),
-        bars.TextColumn("{task.description}", markup=False),
+        bars.TextColumn("{task.description}", markup=False, table_column=Column()),  # It wraps.
         console=Console(stderr=True),
         transient=True,
+        refresh_per_second=1 / _SECONDS_BETWEEN_FRAMES,
         disable=not on_terminal,
     )
     task = bar.add_task("Starting", total=None)

@@ -62,7 +62,7 @@ def run_batch(plan: Plan, output: Path, limits: Limits, watch: Watch | None = No
         except BaseException:
             # What was paid for is worth having, and what stopped the run is the error to show.
             with suppress(OSError, ConfigError):
-                if any(record.result for record in ledger.records()):
+                if any(ledger.records()):
                     _publish(ledger, plan.cases, output)
             raise
         _publish(ledger, plan.cases, output)

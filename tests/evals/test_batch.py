@@ -1,5 +1,7 @@
 import csv
 import json
+import subprocess
+import sys
 import time
 
 import pytest
@@ -177,3 +179,13 @@ def test_a_cache_serves_another_output(batch, provider, tmp_path):
 def test_bad_options_are_named(batch, provider, flags, said):
     done = batch(*flags)
     assert done.returncode == 2 and said in done.stderr and provider.served == 0
+
+
+def test_it_needs_no_extra(batch, out):
+    without_extras = (
+        "import sys; sys.modules.update(dict.fromkeys(['scipy', 'jinja2', 'openpyxl', 'pooch']));"
+        "from jh_graph.cli import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", without_extras, "batch", "in.jsonl", "--model", MODEL]
+    subprocess.run(command, check=True)
+    assert len(read_rows(out.with_name("in.answers.jsonl"))) == 8
