@@ -103,6 +103,7 @@ def test_gold_spellings(answers, options, expected):
         ("What is it?", "03/04/2024", "--date-order"),
         ("What is it?", "4-Mar", "3/4 or 4/3"),
         ("What date is it?", "45355", "number for a date"),
+        ("What is it?", "=2+2", "is a formula"),
         ("What is it?", "#DIV/0!", "missing answer"),
         ("What is it?", float("nan"), "no right answer"),
         ("What is it?", ["a", "b"], "one piece of text"),
@@ -113,6 +114,10 @@ def test_gold_spellings(answers, options, expected):
 def test_doubtful_golds_are_refused(question, answer, message):
     with pytest.raises(InputError, match=f"item 1: .*{message}"):
         golds([answer], question)
+
+
+def test_yes_and_no_as_numbers():
+    assert golds([1, "0", "1.0", 0.0], "Is ice cold?") == ["yes", "no", "yes", "no"]
 
 
 def test_semicolons_suggest_a_decimal_comma(tmp_path):
@@ -160,6 +165,7 @@ def test_a_row_has_its_own_format():
         {"choices": "A. oak B. fig C. elm"},
         {"choices": "oak | fig | elm"},
         {"choices": "oak,fig,elm"},
+        {"question": {"stem": "Which is a fruit?", "choices": ["oak", "fig", "elm"]}},
         {"choices": "oak\nfig\nelm"},
         {"choices": "oak; fig; elm", "question": ASKED},
     ],

@@ -123,7 +123,7 @@ def test_json_forms(load, text, name):
         ("q.csv", b"question,answer\nCaf\xe9?,x\n", "line 2 is not UTF-8"),
         ("q.jsonl", '{"question": "Why?"}\n\n{"question": "Who?",}\n', "line 3"),
         ("q.jsonl", '{"question": "Why?", "answer": 1}\n{"answer": 2}', "line 2: There is no q"),
-        ("q.json", '[{"question": {"stem": "Why?"}, "answer": 1}]', "item 1: .* an object"),
+        ("q.json", '[{"question": {"en": "Why?"}, "answer": 1}]', "item 1: .* an object"),
         ("q.json", '[{"question": "Why?", "answer": 1, "note": "\\ud83d"}]', "surrogate"),
         ("q.json", json.dumps({"train": RECORDS, "test": RECORDS}), "'train', 'test' .*--sheet"),
         ("q.json", "[1, 2]", "item 1"),
@@ -225,6 +225,13 @@ def test_formulas_give_their_saved_values(load):
     with pytest.raises(InputError, match=r"row 2 .*'=2\+2' has no saved value"):
         load(data, "q.xlsx")
     assert pairs(load(edited(data, b"<f>2+2</f>", b"<f>2+2</f><v>4</v>"), "q.xlsx")) == CLEAN
+
+
+def test_a_merged_passage_belongs_to_each_of_its_rows(load):
+    rows = [["question", "passage"], ["Who?", "Al ran."], ["Why?"], ["How?"]]
+    merge = b'</sheetData><mergeCells><mergeCell ref="B2:B3"/></mergeCells>'
+    cases = load(edited(workbook(S=rows), b"</sheetData>", merge), "q.xlsx", need_gold=False)
+    assert [case.question for case in cases] == ["Al ran.\n\nWho?", "Al ran.\n\nWhy?", "How?"]
 
 
 def test_sheet_columns_are_json_types(load):

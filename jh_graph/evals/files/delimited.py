@@ -26,6 +26,9 @@ _FILLER = f"{_SEPARATORS} \n"
 
 def read_delimited(text: str, named: str | None, plain_list: bool = False) -> Table:
     """With `plain_list`, lines that have no header above them are questions whatever they hold."""
+    # A spreadsheet may save a million empty rows below the table.
+    last_end = text.find("\n", len(text.rstrip(f"{_FILLER}\r")))
+    text = text if last_end < 0 else text[: last_end + 1]
     check_size(sum(map(text.count, f"{_SEPARATORS}\n\r")), MAX_CELLS, "cells")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
     source = StringIO(text, newline=None).readlines()
@@ -34,7 +37,7 @@ def read_delimited(text: str, named: str | None, plain_list: bool = False) -> Ta
         source[0] = "\n"
     separator = _find_separator(source, declared[1] if declared else _SEPARATORS, named, plain_list)
     lines = list(islice(_lines(source, separator), MAX_ROWS + HEADER_SEARCH_ROWS + 1))
-    check_size(len(lines), MAX_ROWS + HEADER_SEARCH_ROWS, "rows")
+    check_size(len(lines) - HEADER_SEARCH_ROWS, MAX_ROWS, "rows")
     header = find_header(lines, named)
     if header is not None:
         _check_lengths(lines[header], lines[header + 1 :], separator)

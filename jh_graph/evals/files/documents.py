@@ -71,6 +71,10 @@ def rows_of_items(items: Iterable[tuple[str, Any]], named: str | None) -> list[R
             lines.append(Line(place, list(item)))
         elif isinstance(item, Mapping | str) and not lines:
             cells = {named or "question": item} if isinstance(item, str) else item
+            inner = cells.get("question")
+            if isinstance(inner, Mapping) and "stem" in inner:  # As in ARC and CommonsenseQA.
+                cells = {**cells, **inner, "question": inner["stem"]}
+                del cells["stem"]
             if not all(map(is_blank, cells.values())):
                 rows.append(Row(place, {str(name): cell for name, cell in cells.items()}))
         elif item is not None:

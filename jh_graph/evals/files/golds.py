@@ -20,6 +20,7 @@ from jh_graph.evals.files.spellings import (
 from jh_graph.reading import Answer, find_options, is_correct, read_gold, resolve_format
 
 _MISSING = re.compile(r"n/a|nan|-?inf|null|tbd|todo|[-–—?]+", re.IGNORECASE)
+_FORMULA = re.compile(r"=[\d.]+[-+*/^]")
 _INDEX = re.compile(r"(\d\d?)(?:\.0)?", re.ASCII)
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _EXPECTED = {
@@ -53,6 +54,8 @@ def read_label(cell: Any, asked: Asked) -> Label:
             f"{text!r:.40} stands for a missing answer. Fill it in or, if it is meant, "
             "give the row the answer_format text."
         )
+    if not literal and _FORMULA.match(text):
+        raise InputError(f"The right answer {text!r:.40} is a formula. Write its result.")
     return Label(asked, text, isinstance(cell, int | float | Formatted), choices)
 
 
@@ -89,6 +92,8 @@ class GoldReader:
             if answer_format != "text" and not label.is_number:
                 plain = plain_number(text.translate(_FULL_WIDTH), answer_format, self._spelling)
                 text = plain or text
+        if resolve_format(question, answer_format) == "yes_no":
+            text = text.removesuffix(".0")  # 1 and 0 from a column of floats.
         if text.endswith("?") and "?" not in question and answer_format != "text":
             raise InputError(
                 f"The right answer {text!r:.60} looks like the end of the question. "

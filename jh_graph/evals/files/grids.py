@@ -25,7 +25,8 @@ _SENTENCE_END = re.compile(r"[?？.。!][\"'”)]?\s*\Z")
 def find_header(lines: Sequence[Line], named: str | None) -> int | None:
     """The index of the header, which titles and export details may precede."""
     best: tuple[int, int] | None = None
-    for index, line in enumerate(lines[:HEADER_SEARCH_ROWS]):
+    lines = [Line(place, cells[:MAX_COLUMNS]) for place, cells in lines[:HEADER_SEARCH_ROWS]]
+    for index, line in enumerate(lines):
         rank = question_rank(line.cells, named)
         if rank is None:
             continue
@@ -96,6 +97,7 @@ def _outranks(line: Line, rank: int, upper: Line, upper_rank: int) -> bool:
 
 
 def _name_cells(header: Line, body: Sequence[Line], missing: str | None) -> list[Row]:
+    check_size(width(header), MAX_COLUMNS, "columns")
     filled = {i for line in body for i, cell in enumerate(line.cells) if not is_blank(cell)}
     given = {i: str(stored(c)).strip() for i, c in enumerate(header.cells) if not is_blank(c)}
     used = sorted(filled | given.keys())

@@ -12,8 +12,8 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from jh_graph.errors import InputError, needs_extra, unknown_name
-from jh_graph.evals.files.grids import HEADER_SEARCH_ROWS, find_header, rows_of_grid, width
-from jh_graph.evals.files.names import key, listed
+from jh_graph.evals.files.grids import HEADER_SEARCH_ROWS, find_header, rows_of_grid
+from jh_graph.evals.files.names import key, listed, question_rank
 from jh_graph.evals.files.rows import (
     MAX_CELLS,
     MAX_ROWS,
@@ -28,6 +28,9 @@ from jh_graph.evals.files.rows import (
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
+_Rows = Iterator[tuple[int, list[Any]]]  # With their numbers.
+
+_MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 _SHEET_ROWS = 1_048_576
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
 # What zipfile, the XML parsers and openpyxl raise for a damaged workbook.
@@ -52,7 +55,9 @@ def read_workbook(data: bytes, named: str | None, sheet: str | None) -> Table:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
             book = _open(data, formulas=True)
-            lines = list(_lines(_choose_sheet(book, data, named, sheet), data))
+            chosen = _choose_sheet(book, data, named, sheet)
+            numbered = _filled_down(_rows(chosen, data), _merges(data, chosen.title), named)
+            lines = list(_lines(numbered, chosen.title))
     except InputError:
         raise
     except _DAMAGED as error:
@@ -79,7 +84,8 @@ def _choose_sheet(book: Any, data: bytes, named: str | None, wanted: str | None)
     if len(visible) == 1:
         return sheets[visible[0]]
     tops = {
-        title: list(islice(_lines(sheets[title], data), HEADER_SEARCH_ROWS)) for title in visible
+        title: list(islice(_lines(_rows(sheets[title], data), title), HEADER_SEARCH_ROWS))
+        for title in visible
     }
     headers = {title: find_header(top, named) for title, top in tops.items()}
     found = [title for title, at in headers.items() if at is not None and tops[title][at + 1 :]]
@@ -89,7 +95,45 @@ def _choose_sheet(book: Any, data: bytes, named: str | None, wanted: str | None)
     return sheets[found[0]]
 
 
-def _lines(sheet: Any, data: bytes) -> Iterator[Line]:
+def _lines(rows: _Rows, title: str) -> Iterator[Line]:
+    return (Line(f"row {number} of sheet {title!r}", values) for number, values in rows)
+
+
+def _merges(data: bytes, title: str) -> dict[int, list[tuple[int, int]]]:
+    """The column and last row of each merged cell, by first row. Read-only sheets omit them."""
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.utils import column_index_from_string
+
+    reader = ExcelReader(BytesIO(data), read_only=True, keep_links=False)
+    reader.read_manifest()
+    reader.read_workbook()
+    paths = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+    merges: dict[int, list[tuple[int, int]]] = {}
+    for letters, first, last in _MERGE.findall(reader.archive.read(paths[title])):
+        column = column_index_from_string(letters.decode()) - 1
+        merges.setdefault(int(first), []).append((column, int(last)))
+    return merges
+
+
+def _filled_down(rows: _Rows, merges: dict[int, list[tuple[int, int]]], named: str | None) -> _Rows:
+    """Give a merged cell, such as a passage beside its questions, to each row that it spans."""
+    spans: dict[int, tuple[int, Any]] = {}
+    cell_count = 0
+    for number, values in rows:
+        spans = {column: span for column, span in spans.items() if span[0] >= number}
+        for column, (_, value) in spans.items():
+            values += [None] * (column + 1 - len(values))
+            values[column] = value
+        cell_count += len(values)
+        check_size(cell_count, MAX_CELLS, "cells")
+        for column, last in merges.get(number, []):
+            # A header two rows high must not make a question of its own name.
+            if column < len(values) and question_rank([values[column]], named) is None:
+                spans[column] = last, values[column]
+        yield number, values
+
+
+def _rows(sheet: Any, data: bytes) -> _Rows:
     sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the table short.
     results = None
     cell_count = row_count = 0
@@ -106,11 +150,10 @@ def _lines(sheet: Any, data: bytes) -> Iterator[Line]:
             values = [_value(cell) for cell in cells]
         while values and is_blank(values[-1]):
             values.pop()
-        line = Line(f"row {number} of sheet {sheet.title!r}", values)
-        if width(line):
+        if values:
             row_count += 1
-            check_size(row_count, MAX_ROWS + HEADER_SEARCH_ROWS, "rows")
-            yield line
+            check_size(row_count - HEADER_SEARCH_ROWS, MAX_ROWS, "rows")
+            yield number, values
 
 
 def _results(data: bytes, title: str) -> Iterator[tuple[int, Any]]:
