@@ -95,7 +95,7 @@ def role_play(data_dir: Path, show_differences: bool) -> None:
 def _log_says_right(pred: str, gold: str) -> bool:
     """The logs' own rule, which gives the accuracy at the foot of each."""
     try:
-        return abs(float(pred) - float(gold)) < 1e-5
+        return abs(float(pred) - float(gold.replace(",", ""))) < 1e-5
     except ValueError:
         return pred == gold
 

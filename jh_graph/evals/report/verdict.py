@@ -8,6 +8,7 @@ from jh_graph.evals.report.counts import Counts
 
 # A run shows that the extra calls don't pay once it rules out a gain this large.
 WORTHWHILE_GAIN = 0.02
+FEW_QUESTIONS = 50
 
 Data = dict[str, Any]
 
@@ -75,12 +76,14 @@ def _too_few(data: Data, counts: Counts, baseline: Data, unsettled: list[Data]) 
     gap = max(gain, WORTHWHILE_GAIN - gain)
     needed = statistics.questions_needed(differences, gap, data["comparisons"])
     aim = "confirm it" if gap == gain else f"rule out a gain of {WORTHWHILE_GAIN * 100:g} points"
+    name = f"The most promising method, {arm['name']}," if data["comparisons"] > 1 else arm["name"]
     detail = (
-        f"{'The most promising method, ' if data['comparisons'] > 1 else ''}{arm['name']}"
-        f"{',' if data['comparisons'] > 1 else ''} scores {_gain(arm, baseline)}. "
+        f"{name} scores {_gain(arm, baseline)}. "
         f"It {_cost(data, arm, baseline)}. If that difference holds, about "
         f"{words.about(needed)} questions would {aim}."
     )
+    if arm["gain"]["questions"] < FEW_QUESTIONS:
+        detail += " From so few questions, that is only a rough guess."
     return _verdict("too_few", "The sample is too small to tell.", detail, needed=needed)
 
 
