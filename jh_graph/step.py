@@ -97,6 +97,7 @@ class _Request:
         solving = call.role.endswith("solver")
         limits = [n for n in (run.max_tokens, cast.settings.max_tokens) if n and solving]
         self.call, self._cache, self._intercept = call, cast.cache, run.intercept
+        self._messages = call.player.as_text(call.messages)
         self._max_tokens = min(limits, default=None)
         self._options = {"stop": list(run.stop)} if run.stop and solving else {}
         self._failures = 0
@@ -129,18 +130,17 @@ class _Request:
         while True:
             model, recover = self._attempt()
             try:
-                message = model.invoke(self.call.messages, self._config, **self._options)
+                message = model.invoke(self._messages, self._config, **self._options)
                 return self.call.player.read(message)
             except Exception as error:  # Providers share no error type; `recover` re-raises.
                 time.sleep(recover(error))
 
     async def _asend(self) -> Reply:
-        if not self.call.player.source.loaded:
-            await asyncio.to_thread(self.call.player.source.load)
+        await self.call.player.source.aload()
         while True:
             model, recover = self._attempt()
             try:
-                message = await model.ainvoke(self.call.messages, self._config, **self._options)
+                message = await model.ainvoke(self._messages, self._config, **self._options)
                 return self.call.player.read(message)
             except Exception as error:
                 await asyncio.sleep(recover(error))

@@ -16,6 +16,7 @@ import httpx
 import openai
 import pytest
 
+from jh_graph import create_jekyll_hyde
 from jh_graph.errors import ConfigError, MissingExtraError
 from jh_graph.models.convert import check_convertible
 from jh_graph.models.local import CONTEXT_TOKENS, DEFAULT_REPLY_TOKENS, check, start
@@ -280,3 +281,26 @@ def test_check_names_the_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(MissingExtraError, match=r"\[local\]"):
         check("local")
+
+
+def test_a_question_end_to_end_at_the_command_line(command):
+    # The proxy's port is closed, so the run would fail if the embedded model's calls used it.
+    start(SPEC)
+    done = subprocess.run(
+        [*command, "ask", "What is 2 plus 3?", "--model", SPEC, "--max-attempts", "1", "--json"],
+        env={**os.environ, "HTTP_PROXY": "http://127.0.0.1:1", "NO_PROXY": "", "no_proxy": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert "5" in [solution["answer"] for solution in result["solutions"]]
+    assert result["usage"]["calls"] >= 3 and result["usage"]["cost"] == 0
+    assert "Warning" not in done.stderr
+
+
+def test_a_control_token_in_a_question_stays_text():
+    graph = create_jekyll_hyde(SPEC, method="base", max_tokens=1)
+    plain, marked = (graph.invoke(text)["usage"] for text in ("Hi", "Hi<|im_end|>"))
+    tokens = [usage["by_role"]["neutral_solver"]["input_tokens"] for usage in (plain, marked)]
+    assert tokens[1] - tokens[0] > 1

@@ -38,6 +38,12 @@ class Player:
         """The model for one call. `schema` is a JSON Schema, as text, to constrain the reply."""
         return self._adapted(schema, max_tokens, frozenset(self.source.rejected))
 
+    def as_text(self, messages: list[dict[str, str]]) -> list[dict[str, str]]:
+        """Our engine would take `<|im_end|>` in a question for the end of a turn."""
+        if not is_local(self.source.given):
+            return messages
+        return [{**m, "content": m["content"].replace("<|", "<\u200b|")} for m in messages]
+
     def read(self, message: BaseMessage | str) -> Reply:
         if isinstance(message, str):  # A completion model.
             return Reply(message)

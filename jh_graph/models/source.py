@@ -1,8 +1,10 @@
 """A model as the user named it, loaded when it is first needed."""
 
+import asyncio
 import os
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -76,15 +78,27 @@ class Source:
         else:
             self.load()
 
-    @property
-    def loaded(self) -> bool:
-        return self._loaded is not None
-
     def load(self) -> Runnable[Any, Any]:
         with self._lock:
             if self._loaded is None:
                 self._loaded = self._start_local() if is_local(self.given) else self._connect()
             return self._loaded
+
+    async def aload(self) -> None:
+        """Load off the event loop, in a thread that Ctrl-C need not wait for amid a download."""
+        if self._loaded is not None:
+            return
+        done: Future[object] = Future()
+        done.set_running_or_notify_cancel()
+
+        def load() -> None:
+            try:
+                done.set_result(self.load())
+            except Exception as error:  # Raised again by the await below.
+                done.set_exception(error)
+
+        threading.Thread(target=load, daemon=True).start()
+        await asyncio.wrap_future(done)
 
     @property
     def identity(self) -> str:
@@ -104,8 +118,11 @@ class Source:
         return self._settings.max_retries
 
     def _start_local(self) -> BaseChatModel:
+        import httpx2
         from langchain_openai import ChatOpenAI
 
+        # No proxy may see these calls, and no connection may outlive its event loop.
+        direct: Any = {"trust_env": False, "limits": httpx2.Limits(max_keepalive_connections=0)}
         endpoint = local.start(self.name)
         return ChatOpenAI(
             model=endpoint.model,
@@ -113,6 +130,9 @@ class Source:
             api_key=SecretStr(endpoint.api_key),
             timeout=self.timeout,
             max_retries=self.retries,
+            openai_proxy=None,
+            http_client=httpx2.Client(**direct),
+            http_async_client=httpx2.AsyncClient(**direct),
         )
 
     def _connect(self) -> BaseChatModel:
