@@ -16,7 +16,7 @@ from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from random import Random
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -165,11 +165,13 @@ async def _replay_panel(questions: list[Sampled], shuffles: int) -> None:
         random, right = Random(seed), []
         for case, by_prompt in questions:
             drawn = [random.sample(replies, len(replies)) for replies in by_prompt]
-            queue[:] = chain.from_iterable(zip(*drawn, strict=True))
+            # Ties go to the first seen, so each prompt goes first in half of the shuffles.
+            queue[:] = chain.from_iterable(zip(*drawn[:: -1 if seed % 2 else 1], strict=True))
             right.append(await _is_right(graph, case, solvers))
         accuracies.append(fmean(right))
-    spread = f" (standard deviation {100 * stdev(accuracies):.1f})" if shuffles > 1 else ""
-    print(f"    panel: {fmean(accuracies):.1%}{spread} with {fmean(solvers):.2f} solver calls")
+    print(f"    panel: {fmean(accuracies):.1%} with {fmean(solvers):.2f} solver calls")
+    for prompt in range(min(2, shuffles)):
+        print(f"      with prompt {prompt + 1} first: {fmean(accuracies[prompt::2]):.1%}")
 
     voter = Replayed(respond=script(neutral=lambda _: queue.pop(0), extraction=""))
     graph = create_jekyll_hyde(voter, method="base_voting", samples=20)
