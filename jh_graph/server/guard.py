@@ -19,7 +19,7 @@ BODY_SECONDS = 60
 CLIENT_LEFT = 499  # The status that logs give by custom to a request that nobody waited for.
 
 _READS = ("GET", "HEAD")
-_PRIVATE_READS = ("/metrics", "/v1/")
+_PRIVATE_READS = ("metrics", "v1/")
 _QUIET_ROUTES = ("/health", "/metrics")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
 
@@ -51,7 +51,7 @@ class Guard:
 
     async def _serve(self, visit: "Visit", scope: Scope, receive: Receive) -> None:
         headers, spends = Headers(scope=scope), scope["method"] not in _READS
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        path = scope["path"].removeprefix(f"{scope.get('root_path', '')}/").lstrip("/")
         self.access.check(scope, headers, private=spends or path.startswith(_PRIVATE_READS))
         if not spends:
             return await self.app(scope, receive, visit.send)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
@@ -111,10 +112,13 @@ async def _playground(handler: APIHandler, request: Request) -> Response:
     name = request.path_params["file"]
     if not _PLAYGROUND_FILE.fullmatch(name):
         raise HTTPException(404)
-    response: Response = await handler.playground(name, request)
+    # The prefix goes into the HTML, and under a mount such as /{tenant} it is the client's text.
+    root = quote(request.scope.get("root_path", ""))
+    quoted = Request({**request.scope, "root_path": root})
+    response: Response = await handler.playground(name, quoted)
     if response.media_type != "text/html":
         return response
     # The playground can neither send a key nor show an error. Our script does both.
-    script = f'<script src="{request.scope.get("root_path", "")}/page/playground.js"></script>'
+    script = f'<script src="{root}/page/playground.js"></script>'
     html = bytes(response.body).decode().replace("</title>", f"</title>{script}", 1)
     return HTMLResponse(html, headers={"Content-Security-Policy": _PLAYGROUND_POLICY})

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import get_config_list
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field, WithJsonSchema, create_model
 
 from jh_graph.compiled import JekyllHydeGraph
 from jh_graph.errors import unknown_name
@@ -18,6 +18,15 @@ from jh_graph.server.metrics import Metrics
 from jh_graph.state import Result
 from jh_graph.step import RunOptions
 
+# Spelled out for the playground's form. `check_input` does the checking.
+_TURN = {
+    "type": "object",
+    "properties": {
+        "role": {"type": "string", "enum": ["user", "assistant", "system"]},
+        "content": {"type": "string"},
+    },
+}
+
 
 class JekyllHydeInput(BaseModel):
     """A question, or messages that end in one."""
@@ -25,7 +34,7 @@ class JekyllHydeInput(BaseModel):
     question: str = ""
     answer_format: AnswerFormat = "auto"
     persona: str = Field("", description="A job title to use in place of a generated one.")
-    messages: list[dict[str, Any]] = Field([], description="Each has a `role` and `content`.")
+    messages: list[Annotated[dict[str, str], WithJsonSchema(_TURN)]] = []
 
 
 _RESULT_FIELDS: dict[str, Any] = get_type_hints(Result)

@@ -8,8 +8,10 @@ let running = null;
 
 function reset() {
   const method = $("method").value;
-  const svg = new DOMParser().parseFromString(drawings[method], "image/svg+xml");
-  $("drawing").replaceChildren(svg.documentElement);
+  const svg = new DOMParser().parseFromString(drawings[method], "image/svg+xml").documentElement;
+  $("drawing").replaceChildren(svg);
+  const { x, y, width, height } = svg.getBBox(); // Without its margins, the labels are larger.
+  svg.setAttribute("viewBox", [x - 4, y - 4, width + 8, height + 8].join(" "));
   $("playground").href = `jekyll-hyde/${method}/playground/`;
   for (const id of ["outcome", "solutions", "rounds", "cost"]) $(id).replaceChildren();
   $("error").hidden = true;

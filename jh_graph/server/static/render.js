@@ -72,9 +72,12 @@ export function showSolutions(target, solutions, { persona, explanation, rounds 
   const equal = ordered.filter((solution) => explanation && solution.explanation === explanation);
   const chosen = equal.find((solution) => solution.solver === rounds.at(-1)?.winner) ?? equal[0];
   show(target, [ordered, persona, chosen], () => {
-    if (!ordered.length) return persona ? [el("p", "", "Persona: ", el("b", "name persona", persona))] : [];
     const cards = ordered.map((solution) => solutionCard(solution, solution === chosen));
-    return [el("h2", "", "Solutions"), el("div", "pair", ...cards)];
+    const awaited = persona && !ordered.some((solution) => solution.persona);
+    return [
+      ...(awaited ? [el("p", "", "Persona: ", el("b", "name persona", persona))] : []),
+      ...(cards.length ? [el("h2", "", "Solutions"), el("div", "pair", ...cards)] : []),
+    ];
   });
 }
 
