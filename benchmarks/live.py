@@ -6,6 +6,7 @@ The method under test, `panel`, and the datasets were chosen before the run.
 """
 
 import argparse
+import shutil
 from pathlib import Path
 from statistics import fmean
 
@@ -117,6 +118,8 @@ def main():
         print(f"{len(rows)} questions; the method chosen beforehand is {CHOSEN}")
         show(table, ["base", "base_voting", "votes to a lead of two"])
     if args.part != "main":
+        if not (args.run_dir / "others").exists():  # Start from the calls that are paid for.
+            shutil.copytree(args.run_dir / "main", args.run_dir / "others")
         others = [m for m in METHODS if m not in ("cascade", "panel", "base_voting")]
         rows = run(cases[:40], args, "others", others)
         print(f"{len(rows)} questions")
