@@ -1,6 +1,7 @@
 """Option letters as answers."""
 
 import re
+from dataclasses import replace
 
 from jh_graph.reading.answer import Answer
 from jh_graph.reading.dates import DATE, concluded_date, in_asked_layout
@@ -26,7 +27,15 @@ _REJECTS = re.compile(
     r"\b(?:incorrect|wrong|eliminated?|ruled? out|unlikely|less likely|none of|error)\b",
     re.IGNORECASE,
 )
-_NAMED_SUBJECT = re.compile(r"(?<=\W )([A-Z][a-z]+) (?:is|has|gets|ends|will)\b")
+_NAMED_SUBJECT = re.compile(
+    r"(?:(?<=\W )|(?<=So )|(?<=Now ))([A-Z][a-z]+) (?:is|has|gets|ends|will)\b"
+)
+_NAMED_DAY = re.compile(r"\b(?:yesterday|today|tomorrow)\b")
+_ONE_OPTION = r"\([A-Z]\) [^(),.]{1,40}"
+_ENDS_IN_LETTERS = re.compile(
+    rf"(?P<lead>[^(,]*)(?P<letters>(?:{_ONE_OPTION}(?:, |,? and )){{1,3}}{_ONE_OPTION})\."
+)
+_STATE = re.compile(r"(?::| (?:now )?(?:has|is|ends|will)\b)(.+?)(?:[,.;\n]| and | while |$)")
 _LONGEST_OPTION = 300
 _LONGEST_REPLY = 1200
 
@@ -55,7 +64,7 @@ def stated_choice(stated: str, question: Question) -> Answer | None:
 def unstated_choice(reply: Outline, question: Question) -> Answer | None:
     """The option that a reply settles on without saying "the answer is"."""
     first = _opening_choice(reply, question)
-    last = _closing_choice(reply, question)
+    last = _closing_choice(reply, question) or _last_state(reply, question)
     if first and last:
         return first if first == last else None
     return last or (None if reply.retracts else first or _only_choice_named(reply, question))
@@ -75,7 +84,9 @@ def several_choices(stated: str, question: Question) -> Answer | None:
 def first_choice(stated: str, question: Question) -> Answer | None:
     """The first of several options that are all called right, where the question takes one."""
     first = _MARKED_LETTER.match(stated)
-    if _LETTER_LIST.match(stated):
+    if _LETTER_LIST.match(stated) or 2 < len(_marked_letters(stated, question)) == len(
+        question.options
+    ):
         return None
     if not first or question.picks_several or not several_choices(stated, question):
         return None
@@ -85,6 +96,9 @@ def first_choice(stated: str, question: Question) -> Answer | None:
 def _opening_choice(reply: Outline, question: Question) -> Answer | None:
     """A first sentence that names one option, unless the reply is walking through them all."""
     if reply.is_one_sentence:
+        listed = _ENDS_IN_LETTERS.fullmatch(reply.opening)
+        if listed and not (NEGATION.search(listed["lead"]) or _REJECTS.search(listed["lead"])):
+            return first_choice(listed["letters"], question)
         return stated_choice(reply.opening, question)
     named = _marked_letters(reply.opening, question)
     if not named:
@@ -117,9 +131,9 @@ def _only_choice_named(reply: Outline, question: Question) -> Answer | None:
 def _closing_choice(reply: Outline, question: Question) -> Answer | None:
     if reply.is_one_sentence or reply.ends_in_list or not reply.closing:
         return None
+    if _is_about_another(reply.closing, question):
+        return None
     if reply.concludes or _restates(reply.closing, question):
-        if _is_about_another(reply.closing, question):
-            return None
         return _choice_in_sentence(reply.closing, question) or _concluded_value(reply, question)
     if DATE.search(reply.closing[-20:]):
         return _choice_in_sentence(reply.closing, question)
@@ -132,6 +146,21 @@ def _closing_choice(reply: Outline, question: Question) -> Answer | None:
     return None
 
 
+def _last_state(reply: Outline, question: Question) -> Answer | None:
+    """What the person asked about is last said to have, in a reply that sums up everyone."""
+    asked = _NAMED_SUBJECT.findall(question.ask)
+    if len(asked) != 1 or not reply.closing or reply.retracts:
+        return None
+    summary = reply.working.rpartition("\n\n" if reply.ends_in_list else "\n")[2]
+    before, named, after = summary.rpartition(asked[0])
+    if re.search(r"(?i)\b(?:initial|start)", before[-40:]):
+        return None
+    state = _STATE.match(after)
+    if not named or not state or re.search(r"\b(?:swap|trad|switch|exchang)|\([A-Z]\)", after):
+        return None
+    return _choice_in_sentence(state[1], question)
+
+
 def _concluded_value(reply: Outline, question: Question) -> Answer | None:
     if NEGATION.search(reply.closing) or _marked_letters(reply.closing, question):
         return None
@@ -139,14 +168,16 @@ def _concluded_value(reply: Outline, question: Question) -> Answer | None:
 
 
 def _is_about_another(sentence: str, question: Question) -> bool:
-    """Whether the question asks about Alice, and the sentence says what Bob has."""
+    """Whether the question is about Alice or today, and the sentence about Bob or tomorrow."""
     asked, named = (set(_NAMED_SUBJECT.findall(text)) for text in (question.ask, sentence))
-    return bool(asked and named - asked) and not _marked_letters(sentence, question)
+    asked_days, days = (set(_NAMED_DAY.findall(text.lower())) for text in (question.ask, sentence))
+    other_day = asked_days and days and asked_days.isdisjoint(days)
+    return bool((asked and named - asked) or other_day) and not _marked_letters(sentence, question)
 
 
 def _restates(sentence: str, question: Question) -> bool:
     """Whether the sentence repeats most of the words that ask."""
-    asked = set(content_words(question.ask)) - {"what", "which", "who", "choice", "true"}
+    asked = question.topic - {"choice", "true"}
     return len(asked) > 1 and len(asked - set(content_words(sentence))) <= len(asked) // 5
 
 
@@ -156,7 +187,8 @@ def _choice_in_sentence(sentence: str, question: Question) -> Answer | None:
         return None
     own_text = question.options.get(min(letters), "").rstrip(".").lower()
     rest = sentence.lower().replace(own_text, "") if own_text else sentence
-    claim = re.split(r",? (?:because|since|as|which)\b", rest, maxsplit=1)[0]
+    rest = re.sub(r"^(?:since|because) [^,]*, ", "", rest)
+    claim = re.split(r" \(?(?:because|since|as|which)\b", rest, maxsplit=1)[0]
     negated = NEGATION.search(claim) and not NEGATION.search(question.ask)
     return None if negated or _REJECTS.search(claim) else _pick(letters, question)
 
@@ -198,7 +230,12 @@ def _by_number(number: Answer | None, question: Question) -> Answer | None:
     if not number:
         return None
     values = {k: whole_number(text, question) for k, text in _option_texts(question).items()}
-    return _pick({k for k, v in values.items() if v and same_answer(v, number)}, question)
+    equal = {
+        letter
+        for letter, value in values.items()
+        if value and same_answer(value, replace(number, unit=number.unit or value.unit))
+    }
+    return _pick(equal, question)
 
 
 def _pick(letters: set[str], question: Question) -> Answer | None:

@@ -8,7 +8,8 @@ from jh_graph.reading.prose import FUNCTION_WORDS, NEGATION, words
 _LEAVES_OPEN = re.compile(
     r"\b(?:if|whether|unless|depends?|depending|unclear|uncertain|unknown|determine|predict|know"
     r"|access|data|opinions?|subjective|definitive(?:ly)?|assuming|initially|originally|question"
-    r"|myth|misconception|not only|information(?! (?:available )?to suggest))\b|\?",
+    r"|myth|misconception|not (?:only|all|every\w*)|may not"
+    r"|information(?! (?:available |or evidence )?to suggest))\b|\?",
     re.IGNORECASE,
 )
 _FALLS_SHORT_OF_YES = re.compile(
@@ -33,6 +34,8 @@ _CONCESSION = re.compile(
     r"\A(?:(?:So|Therefore|However|Overall), )?(?:while|although|though|despite|since|as) [^,]*, ",
     re.IGNORECASE,
 )
+_CONDITIONAL = re.compile(r"(?:However, i|I)f ")
+_NEGATED_VERB = re.compile(r"\b(?:do|does|did) not (?:\w+ly )?(?!have|mean|possess|\w+ly\b)(\w+)")
 _FILLERS = FUNCTION_WORDS | frozenset(
     words(
         """still indeed now currently again also remains remain end ends up facing longer ever any
@@ -52,7 +55,7 @@ def stance(sentence: str, claim: str) -> bool | None:
     if len(wanted) < 2 or NEGATION.search(claim) or _DOUBT.search(claim):
         return None
     ending = (wanted[-1], _OPPOSITES.get(wanted[-1], wanted[-1]))
-    if not any(word in sentence.lower() for word in ending) or sentence.startswith("If "):
+    if not any(word in sentence.lower() for word in ending) or _CONDITIONAL.match(sentence):
         return None
     clauses = _CLAUSE_END.split(_CONCESSION.sub("", sentence))
     stances = {_clause_stance(clause, claim, wanted) for clause in clauses} - {None}
@@ -75,8 +78,11 @@ def _clause_stance(clause: str, claim: str, wanted: list[str]) -> bool | None:
         return None if padded or _adds(_FALLS_SHORT_OF_YES, clause, claim) else True
     if negations < 2 and _in_order([*wanted[:-1], _OPPOSITES.get(wanted[-1], "")], gist):
         return bool(negations)
-    denies = negations == 1 and share >= _SHARE_TO_DENY and wanted[-1] in gist
-    return False if denies and _keeps_direction(clause, claim) else None
+    repeats = wanted[-1] in gist and share >= _SHARE_TO_DENY
+    verb = _NEGATED_VERB.search(clause)
+    if verb and share < 1 and not set(_gist(verb[1])) <= set(wanted):
+        return None  # "do not hibernate in winter" doesn't deny "stay active in winter"
+    return False if negations == 1 and repeats and _keeps_direction(clause, claim) else None
 
 
 def _keeps_direction(clause: str, claim: str) -> bool:

@@ -16,7 +16,7 @@ DATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _REASON = re.compile(r"(?<=\d{4}),? (?:because|since|given|as(?! \d))\b")
-_ARRIVES_AT = re.compile(r"(?:\b(?:is|was|be|as)|[:=]) \Z")
+_ARRIVES_AT = re.compile(r"(?:\b(?:is|was|be|as|gives us|get)|[:=]) \Z")
 _LAYOUT = re.compile(r"MM([-/.])DD\1YYYY|DD([-/.])MM\2YYYY|YYYY-MM-DD", re.IGNORECASE)
 
 

@@ -9,7 +9,7 @@ from jh_graph.reading.answer import Answer
 from jh_graph.reading.dates import DATE, parse_date
 from jh_graph.reading.prose import trim
 from jh_graph.reading.quantities import find_quantities, with_digits
-from jh_graph.reading.units import is_dozens, is_percent, units_agree
+from jh_graph.reading.units import is_percent, same_scale, units_agree
 
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")
 _SPELLED_OUT = re.compile(r"[^\W\d](?: [^\W\d])++")
@@ -65,13 +65,11 @@ def _letters(text: str) -> str:
 
 
 def _same_number(a: Answer, b: Answer) -> bool:
-    if not units_agree(a.unit, b.unit) or is_dozens(a.unit) != is_dozens(b.unit):
+    if not units_agree(a.unit, b.unit) or not same_scale(a.unit, b.unit):
         return False
     first, second = _fraction(a.value), _fraction(b.value)
     if first is None or second is None:
         return a.value == b.value
-    if 0 < abs(first) <= 1 and is_percent(a.unit) != is_percent(b.unit):
-        return False  # 0.5 may well mean 50%
     both_repeat = min(_decimals(a.value), _decimals(b.value)) >= 12
     return first == second or (both_repeat and abs(first - second) <= abs(first) * _FLOAT_ERROR)
 

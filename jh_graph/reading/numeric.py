@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from jh_graph.reading.answer import Answer
 from jh_graph.reading.outline import Outline
-from jh_graph.reading.prose import NEGATION, bold_phrases, content_words, trim
+from jh_graph.reading.prose import NEGATION, bold_phrases, content_words, sentences, trim
 from jh_graph.reading.quantities import Quantity, find_quantities, values_in, with_digits
 from jh_graph.reading.questions import Question
 from jh_graph.reading.replies import gives_no_answer
@@ -23,11 +23,25 @@ _TWO_ROOTS = re.compile(
     r"\b(\w)\S{0,2} = (-?[\d./]{1,20})\s{1,9}\1\S{0,2} = (?!\2)-?[\d./]{1,20}\Z"
 )
 _BRACKETED = re.compile(r" \([^()]{0,200}\)")
-_REMARK = re.compile(r" \(|,? (?:because|since|as|which)\b| (?:in total|in all|left|each|old)$")
+_REMARK = re.compile(
+    r" \(|,? (?:because|since|as|which)\b|, an? (?:saving|discount)"
+    r"| (?:in total|in all|left|each|old)$"
+)
 _REFERS_BACK = re.compile(r"\b(?:the remaining|the other|all|the|these|those) \Z")
 _SUMS_UP = re.compile(r"(?:,|, for|making|giving|resulting in) a total of \Z")
 _PRONOUN_ONE = re.compile(r"\b(?:no|each|the|this) one\b|\bone of\b", re.IGNORECASE)
 _ASKS_COUNT = re.compile(r"\b(?:how many|number of) ((?:\w+ ?){1,3})", re.IGNORECASE)
+_CLAUSE_END = re.compile(r",? (?:and(?! \W?\d)|while|whereas|so) |[,;] ")
+_CONTINUES = re.compile(r"\W?\d|or |which ")  # "30 eggs, 18 eggs", "68 dimes, which is $6.80"
+_ASKS_PERCENT = re.compile(r"\b(?:what(?: is the)?|(?:find|calculate) the|as a) percent", re.I)
+# Words that make the number `#` a bound, and the questions that ask for such a bound.
+_BOUNDS = [
+    (re.compile(bound, re.IGNORECASE), re.compile(asked, re.IGNORECASE))
+    for bound, asked in [
+        (r"(?:at least|^over|is over) #|# or more", r"least|minim|fewest|need|must|should|have to"),
+        (r"(?:at most|^up to|^under|is under) #|# or (?:fewer|less)", r"most|maxim|\bcan\b|could"),
+    ]
+]
 _SUPPOSES = re.compile(
     r"\W{0,3}(?:if|let|however|but|for example|first|next|now,? (?:we|let))\b", re.I
 )
@@ -51,7 +65,7 @@ def stated_number(stated: str, question: Question) -> Answer | None:
         quantities = find_quantities(candidate)
         if quantities and _opens(candidate, quantities[0]):
             calculation_follows = re.match(r"[^,;(]{0,80}[=≈]", candidate[quantities[0].end :])
-            if not calculation_follows:
+            if not calculation_follows and not _is_bound(candidate, quantities[0], question):
                 return _answer(quantities[0], question)
     return None
 
@@ -63,13 +77,31 @@ def concluded_number(reply: Outline, question: Question, *, computed_only: bool)
         return None
     result = _last_result(working)
     answer = number_in_sentence(reply.closing, question, result, reply.marked_closing)
-    if not answer or _SUPPOSES.match(reply.closing) or reply.closing.endswith(("?", ":")):
+    if _SUPPOSES.match(reply.closing) or reply.closing.endswith(("?", ":")):
         return None
+    restated = None if computed_only else _restated_number(reply, question)
+    if not answer:
+        return restated
     if not reply.concludes and NEGATION.search(reply.closing):
         return None
     if answer.value == result:
         return answer if reply.concludes or not reply.ends_in_list else None
-    return answer if reply.concludes and not computed_only else None
+    return answer if reply.concludes and not computed_only else restated
+
+
+def _restated_number(reply: Outline, question: Question) -> Answer | None:
+    """The number in the one closing clause that repeats the question's words."""
+    topic = question.topic
+    if len(topic) < 2 or reply.ends_in_list or NEGATION.search(reply.closing):
+        return None
+    earlier = sentences(reply.working)[:-1]
+    if not reply.concludes and any(topic <= set(content_words(part)) for part in earlier):
+        return None  # it has answered already, so the closing may be about another case
+    clauses = _CLAUSE_END.split(reply.closing)
+    about = [i for i, clause in enumerate(clauses) if topic <= set(content_words(clause))]
+    if len(about) != 1 or any(_CONTINUES.match(clause) for clause in clauses[about[0] + 1 :]):
+        return None
+    return number_in_sentence(clauses[about[0]], question)
 
 
 def opening_number(reply: Outline, question: Question) -> Answer | None:
@@ -77,10 +109,10 @@ def opening_number(reply: Outline, question: Question) -> Answer | None:
     if "=" in reply.text or reply.retracts or values_in(question.text):
         return None
     counted = [q for q in find_quantities(with_digits(reply.opening)) if _is_asked(q, question)]
-    restates = set(content_words(question.ask)) - {"how", "many"} <= set(
-        content_words(reply.opening)
-    )
-    return _answer(counted[0], question) if restates and len(counted) == 1 else None
+    if len(counted) != 1 or not question.topic <= set(content_words(reply.opening)):
+        return None
+    bound = _is_bound(with_digits(reply.opening), counted[0], question)
+    return None if bound else _answer(counted[0], question)
 
 
 def number_in_sentence(
@@ -90,12 +122,14 @@ def number_in_sentence(
     text, quantities = _quantities_in(_after_working(sentence))
     if not quantities or _SEVERAL_RESULTS.search(sentence) or gives_no_answer(sentence):
         return None
+    given = values_in(question.text)
+    if any(_is_bound(text, q, question) for q in quantities if q.value not in given):
+        return None
     if len(quantities) == 1:
         return _answer(quantities[0], question) if quantities[0].alone else None
     last = quantities[-1]
     if last.alone and _SUMS_UP.search(text, max(last.start - 30, 0), last.start):
         return _answer(last, question)
-    given = values_in(question.text)
     alone = [q for q in quantities if q.alone and not _refers_back(text, q)]
     holds_compound = any(not q.alone and q.value not in given for q in quantities)
     if holds_compound or _lists_parts(text, alone, given):
@@ -118,6 +152,11 @@ def _quantities_in(sentence: str) -> tuple[str, list[Quantity]]:
             return text, quantities
     text = with_digits(_PRONOUN_ONE.sub("", sentence))
     return text, find_quantities(text)
+
+
+def _is_bound(text: str, quantity: Quantity, question: Question) -> bool:
+    around = f"{text[: quantity.start][-20:]}#{text[quantity.end :][:10]}"
+    return any(bound.search(around) and not asked.search(question.ask) for bound, asked in _BOUNDS)
 
 
 def _refers_back(text: str, quantity: Quantity) -> bool:
@@ -165,6 +204,8 @@ def _is_asked(quantity: Quantity, question: Question) -> bool:
 def _answer(quantity: Quantity, question: Question) -> Answer:
     """The things that the question itself counts are no unit: 48 eggs are 48."""
     unit = quantity.unit
+    if not unit and _ASKS_PERCENT.search(question.ask) and abs(float(quantity.value)) > 1:
+        unit = "%"
     if unit and _ASKS_COUNT.search(question.ask) and not is_measure(unit):
         named = any(word in question.text.lower() for word in content_words(unit) if len(word) > 2)
         unit = None if named else unit

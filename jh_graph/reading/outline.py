@@ -4,7 +4,7 @@ import re
 from collections import deque
 from dataclasses import dataclass
 
-from jh_graph.reading.prose import plain, sentences
+from jh_graph.reading.prose import plain, sentences, with_plain_spaces
 from jh_graph.reading.replies import is_json, json_values
 from jh_graph.reading.units import read_unit
 
@@ -18,33 +18,44 @@ _BEST_OPTION_IS = (
     r"(?:correct|best|right|closest|most \w{1,20}(?: and \w{1,20})?)"
     r" (?:(?:option|choice)(?: is| would be|:)|(?:answers|(?:answer )?choices|options)"
     r" (?:are|would be)):?"
+    r"|answer choices (?:that (?:(?!not |elimin|wrong|incorrect)[^.:\n]){1,120}? are|would be):?"
+    r"(?=\s+\()"
 )
 _MARKER = re.compile(  # the lookahead lets the search skip most characters
     rf"(?=[\\<\nabcmr])(?:{_TAGS}|(?<![^\W_])(?:{_ANSWER_IS}|{_BEST_OPTION_IS}))", re.IGNORECASE
 )
 _SUPPOSED = re.compile(
     r"\b(?:if|whether|unless|suppose|assume|assuming|check|verify|sure|your|wrong|incorrect"
-    r"|might think|may think)(?: \w+){0,3} \Z",
+    r"|might think|may think)(?: \w+){0,3} \Z"
+    r"|\b(?:each|every|other|intuitive|tempting|naive|common|possible) \Z",
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"(?:\A|\n)[#* ]{0,8}(?:final )?\Z", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(
     r"(?:(?:indeed |also )?(?:correct|right|reasonable|consistent|valid|verified)\W*$"
-    r"|(?:quite |very )?(?:simple|complex|complicated|straightforward|nuanced|twofold)\b"
+    r"|(?:quite |very |a bit )?(?:simple|complex|complicated|straightforward|nuanced|twofold"
+    r"|surprising|tricky)\b"
     r"|as follows|based on|<[\w ]+>|\[[a-z ]+\]|_+\W*$)",
     re.IGNORECASE,
 )
 _SECOND_THOUGHTS = re.compile(
     r"\bwait[,.!]|\bactually,|\bcorrection\b|\boops\b|\bI made an? (?:mistake|error)"
-    r"|\blet me re(?:do|calc|consider|check)|\bon second thought|\bthat(?:['’]s| is) (?:wrong|not)",
+    r"|\blet me re(?:do|calc|consider|check)|\bon second thought|\bthat(?:['’]s| is) (?:wrong|not)"
+    r"|\bthis is not (?:the )?correct",
     re.IGNORECASE,
 )
 _SUPERSEDES = re.compile(r"\b(?:final|answer|correct|actually|wait|therefore|total)", re.IGNORECASE)
 _CHECK = re.compile(
     r"\W{0,4}(?:(?:to|let['’]s|let (?:me|us)|we can|you can|quick) )?(?:double-)?"
-    r"(?:check|verif|confirm|sanity)",
+    r"(?:check|verif|confirm|sanity|(?:sources?|references|confidence)\W{0,2}:)",
     re.IGNORECASE,
 )
+_OTHER_CASE = re.compile(
+    r"\W{0,4}(?:note\W{0,2}:.{0,60}\bif|(?<=\()if|alternative (?:reading|interpretation)"
+    r"|(?:(?:but|however),? )?if (?:instead|you (?:instead|only|meant?)))\b",
+    re.IGNORECASE,
+)
+_NEXT_PART = re.compile(r"\n\W{0,6}(?:[b-h]\)|(?i:part|question) \(?\w\b)")
 _ASIDE = re.compile(
     r"\W{0,4}(?:let me know|(?:I )?hope|feel free|if you (?:have|need|want|would)|note\b|please\b"
     r"|is there any|would you like|do you (?:have|want)|good luck|keep (?:up|in mind)|great job"
@@ -54,11 +65,11 @@ _ASIDE = re.compile(
 _CONCLUDES = re.compile(
     r"\W{0,4}(?:therefore|thus|hence|so|consequently|in (?:conclusion|summary|total|short|the end)"
     r"|overall|altogether|as a result|this means|that means|at the end|after all"
-    r"|round(?:ed|ing)|result(?=:))\b"
+    r"|round(?:ed|ing)|result(?=:)|based on (?:our|this|these)|after considering)\b"
     r"|.{0,120}\b(?:we (?:find|see|conclude) that|a total of|final (?:result|value|total))",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"(?:Each|This is|It(?: is|'s) (?:important|worth|always))\b\D*")
+_REMARK = re.compile(r"(?:Each|This is|It(?: is|'s) (?:important|worth|always|now))\b\D*")
 _LIST_ITEM = re.compile(r"[-*•] |\d\d?[.)] ")
 _STEPS = re.compile(
     r"\n1[.)] |\b[Ss]tep|="
@@ -110,6 +121,7 @@ class Outline:
 
 def outline(reply: str, *, truncated: bool) -> Outline:
     """Take a reply apart. One that was cut off has no closing, and loses its unfinished end."""
+    reply = with_plain_spaces(reply)
     if is_json(reply) or (reply.endswith(("}", "```")) and '"answer"' in reply[-_EXCERPT:]):
         answers = json_values(reply, "answer", "final_answer", "final answer")
         if answers:
@@ -141,7 +153,7 @@ def outline(reply: str, *, truncated: bool) -> Outline:
 
 def _without_asides(parts: list[str]) -> list[str]:
     """Drop pleasantries at the end, and a check that no conclusion follows."""
-    while len(parts) > 1 and _ASIDE.match(parts[-1]):
+    while len(parts) > 1 and (_ASIDE.match(parts[-1]) or _OTHER_CASE.match(parts[-1])):
         parts.pop()
     if len(parts) > 1 and _CONCLUDES.match(parts[-2]) and _REMARK.fullmatch(parts[-1]):
         parts.pop()
@@ -152,9 +164,16 @@ def _without_asides(parts: list[str]) -> list[str]:
 
 
 def _last_statement(reply: str) -> tuple[str | None, int]:
-    for marker in reversed(deque(_MARKER.finditer(reply), maxlen=8)):
-        before = reply[max(marker.start() - 40, 0) : marker.start()]
+    markers = deque(_MARKER.finditer(reply), maxlen=8)
+    while markers:
+        marker = markers.pop()
+        before = reply[max(marker.start() - 200, 0) : marker.start()]
+        lead_in = re.split(r"\n|[.!?] ", before)[-1]
         rest = reply[marker.end() : marker.end() + _EXCERPT]
+        if _OTHER_CASE.match(lead_in):
+            continue
+        if markers and _leaves_earlier_standing(reply[markers[-1].end() : marker.start()], lead_in):
+            return None, 0
         if marker[0].startswith("\\"):
             stated = _boxed(rest)
             if stated and _has_rival_box(reply, marker.start(), stated):
@@ -168,12 +187,18 @@ def _last_statement(reply: str) -> tuple[str | None, int]:
     return None, 0
 
 
+def _leaves_earlier_standing(between: str, lead_in: str) -> bool:
+    """Whether a statement answers another part of the question, or holds only on a condition."""
+    conditional = lead_in.startswith(("If ", "But if ", "However, if "))
+    return conditional or bool(_NEXT_PART.search(between) and "final" not in lead_in.lower())
+
+
 def _boxed(rest: str) -> str:
     depth = 0
     for brace in _BRACE.finditer(rest):
         depth += 1 if brace[0] == "{" else -1
         if depth == 0:
-            content = plain(rest[1 : brace.start()])
+            content = re.sub(r"(?<=\d)!$", " factorial", plain(rest[1 : brace.start()]))
             return _with_unit(content, rest[brace.end() :]) if content else ""
     return ""
 

@@ -24,9 +24,9 @@ _LABELLED_RESULT = re.compile(
 )
 _IT_IS = re.compile(r"(?:It|That)(?:['’]s| is| was) ([A-Z\d$-][^,]*)$")
 _COPULA = re.compile(r" (?:is|are|was|were|would be|will be):? ")
-_REASON = re.compile(r",? (?:because|since)\b|, (?:which|as it|as they)\b")
+_REASON = re.compile(r",? (?:because|since)\b|, (?:which|as it|as they)\b|, not [^,\"”]{1,60}$")
 _CONNECTIVES = frozenset(content_words("so therefore thus hence called known named city"))
-_ASKING_WORDS = frozenset(content_words("what which who whom where when name tell me you please"))
+_CITATIONS = re.compile(r"(\b[A-Z]\w{1,30}) (?:\[\d\d?\]){1,9}\Z")
 _ASKS_DATE = re.compile(r"\b(?:date|when|what day)\b", re.IGNORECASE)
 _NAMES_DATE = re.compile(r"The date\b")
 _CHATTER = re.compile(
@@ -40,7 +40,9 @@ _MOST_WORDS = 6
 
 def stated_phrase(stated: str) -> str:
     """A stated answer without its quotes and the reason that follows it."""
-    return trim(_REASON.split(stated, maxsplit=1)[0]) if "\n" not in stated else stated
+    if "\n" in stated:
+        return stated
+    return _CITATIONS.sub(r"\1", trim(_REASON.split(stated, maxsplit=1)[0]))
 
 
 def is_short(phrase: str) -> bool:
@@ -74,7 +76,7 @@ def unstated_phrase(reply: Outline, question: Question) -> str | None:
 
 def _closing_phrase(reply: Outline, question: Question) -> str | None:
     sentence = reply.closing
-    if NEGATION.search(sentence):
+    if _is_negated(sentence):
         return None
     if DATE.search(sentence) and _ASKS_DATE.search(question.ask):
         return concluded_date(sentence) if reply.concludes or _NAMES_DATE.match(sentence) else None
@@ -94,9 +96,8 @@ def _closing_phrase(reply: Outline, question: Question) -> str | None:
 
 def _completion(sentence: str, question: Question) -> str | None:
     """The new side of "X is Y", where the other side repeats the question."""
-    asked = set(content_words(question.ask)) - _ASKING_WORDS
-    copula = _COPULA.search(sentence)
-    if not asked or not copula or NEGATION.search(sentence) or sentence.endswith(":"):
+    asked, copula = question.topic, _COPULA.search(sentence)
+    if not asked or not copula or _is_negated(sentence) or sentence.endswith(":"):
         return None
     left, right = sentence[: copula.start()], stated_phrase(sentence[copula.end() :])
     for known, new in ((left, right), (right, left.rpartition(", ")[2] if _opens(left) else left)):
@@ -104,6 +105,10 @@ def _completion(sentence: str, question: Question) -> str | None:
         if repeats and 0 < len(words(new)) <= _MOST_WORDS and content_words(new):
             return trim(new)
     return None
+
+
+def _is_negated(sentence: str) -> bool:
+    return bool(NEGATION.search(sentence.partition(", not ")[0]))
 
 
 def _opens(text: str) -> bool:

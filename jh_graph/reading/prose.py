@@ -30,9 +30,13 @@ _LATEX_SIGNS = {
 _MARKDOWN = re.compile(r"<<[^<>\n]{0,100}>>|(?<!\w)\*\*+|\*\*+(?!\w)|`+|</?(?:b|strong|em)>")
 _ITALIC = re.compile(r"(?<![\w*])([*_])(?=[^\W_])([^*_\n]{1,100})(?<! )\1(?![\w*])")
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,200})\*\*")
-_GAP = re.compile(r"[ \t\xa0\u202f\u2009](?:[ \t\xa0\u202f\u2009]+|(?<! ))")
+_ODD_SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u3000]")
+_GAP = re.compile(r"[ \t](?:[ \t]+|(?<! ))")
 _SENTENCE_END = re.compile(r"\n|[.!?。][\"”’')*]{0,3} +(?![a-z])")
-_ABBREVIATION = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rs|No|vs?|Jr|approx|e\.g|i\.e|[A-Z])\Z")
+_ABBREVIATION = re.compile(
+    r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Rs|No|vs?|Jr|approx|e\.g|i\.e|[A-Z]"
+    r"|(?P<month>Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec))\Z"
+)
 _SENTENCE_OPENER = re.compile(
     r"(?:The|This|That|These|It|He|She|They|We|I|You|In|So|Thus|Therefore|Hence|However|An?)\b"
 )
@@ -57,7 +61,12 @@ def plain(text: str) -> str:
         text = _without_latex(text)
     if any(sign in text for sign in "*_`<"):
         text = _ITALIC.sub(r"\2", _MARKDOWN.sub("", text))
-    return _GAP.sub(" ", text).replace("−", "-").strip()
+    return _GAP.sub(" ", with_plain_spaces(text)).replace("−", "-").strip()
+
+
+def with_plain_spaces(text: str) -> str:
+    """The text with no-break and thin spaces as ordinary ones."""
+    return text if text.isascii() else _ODD_SPACE.sub(" ", text)
 
 
 def bold_phrases(text: str) -> list[str]:
@@ -99,7 +108,7 @@ def _is_abbreviation(text: str, end: re.Match[str]) -> bool:
     if end[0] != ". ":
         return False
     short = _ABBREVIATION.search(text, max(end.start() - 7, 0), end.start())
-    if short and short[0] == "No":
+    if short and (short[0] == "No" or short["month"]):
         return text[end.end() : end.end() + 1].isdigit()
     return bool(short) and not _SENTENCE_OPENER.match(text, end.end())
 

@@ -6,7 +6,7 @@ from decimal import Context, Decimal
 from fractions import Fraction
 
 from jh_graph.reading.dates import MONTH
-from jh_graph.reading.units import is_measure, read_unit
+from jh_graph.reading.units import is_measure, read_unit, with_direction
 
 _SMALL = re.findall(
     r"\w+",
@@ -48,6 +48,8 @@ _BOUND_AFTER = re.compile(
     rf"| {MONTH}\b| and a (?:half|quarter)| (?:squared|cubed|factorial)\b|['’\"] ?\d"
     r"| [+*×÷] | - [a-z]\b"
 )
+# A decade, and a price whose point separates thousands.
+_LOOKS_LIKE_QUANTITY = re.compile(r"(?:1\d|20)\d0s\b|[1-9]\d{0,2}\.\d{3} ?(?:€|Euro\b)")
 _JOINED = re.compile(r" ?[-–—+*×x÷/:^] ?|,? (?:to|or|and|plus|minus|times|by) |, ?| ")
 _MOST_DIGITS = 1000
 
@@ -91,7 +93,9 @@ def values_in(text: str) -> set[str]:
 def _quantity(match: re.Match[str]) -> Quantity:
     text, value = match.string, _value(match)
     unit, end = read_unit(text, match.end(), match["currency"])
-    bound = _BOUND_BEFORE.search(text, max(match.start() - 16, 0), match.start())
+    before = text[max(match.start() - 16, 0) : match.start()]
+    unit = with_direction(unit, before)
+    bound = _BOUND_BEFORE.search(before) or _LOOKS_LIKE_QUANTITY.match(text, match.start())
     glued_unit = end > match.end() and text[match.end()] != " "
     bound = bound or (None if glued_unit else _BOUND_AFTER.match(text, match.end()))
     return Quantity(value, unit, match.start(), end, alone=bool(value) and not bound)

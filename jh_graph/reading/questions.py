@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from jh_graph.reading.answer import AnswerFormat
-from jh_graph.reading.prose import sentences
+from jh_graph.reading.prose import content_words, sentences, with_plain_spaces
 
 _OPTION_MARK = re.compile(
     r"(?:(?<![^\s:?,;.])(?:\((?P<round>[A-Za-z])\)|\[(?P<square>[A-Za-z])\]|(?P<half>[A-Za-z])\))"
@@ -47,8 +47,8 @@ _ASKS_QUANTITY = re.compile(
     r"\bhow (?:many|much|long|far|old|tall|high|fast|heavy|wide|deep|big|large)\b"
     r"|\b(?:what|calculate|compute|find|determine)(?:['’]s| \w+){0,3}? (?:[\w'’]+ ){0,3}?"
     r"(?:number|total|sum|product|cost|price|amount|average|mean|percent(?:age)?|fraction|area"
-    r"|probability|volume|perimeter|length|height|width|weight|distance|speed|age|profit)\b"
-    r"(?<!phone number)(?<!what product)(?<!what area)"
+    r"|probability|volume|perimeter|length|height|width|weight|distance|speed|age|profit"
+    r"|temperature)\b(?<!phone number)(?<!what product)(?<!what area)"
     r"|\bwhat (?:do|does|did|will|would) .{1,80} (?:cost|weigh)\b",
     re.IGNORECASE,
 )
@@ -62,6 +62,9 @@ _OPEN_ENDED = re.compile(
     r"(?:^|[.,:?] |\band |\byou )(?:please )?(?:why|explain|describe|write|compose|draft|discuss"
     r"|compare|summari[sz]e|suggest|recommend|how (?:do|does|can|should|to))\b",
     re.IGNORECASE,
+)
+_ASKING_WORDS = frozenset(
+    content_words("how many much what which who whom where when name tell me you please")
 )
 _ENDS = 1500  # a long question asks at its start or its end
 
@@ -81,6 +84,11 @@ class Question:
     picks_several: bool
     open_ended: bool
 
+    @property
+    def topic(self) -> set[str]:
+        """The words that a sentence repeats when it answers the question."""
+        return set(content_words(self.ask)) - _ASKING_WORDS
+
 
 def find_options(question: str) -> dict[str, str]:
     """The options that a question offers, by upper-case letter; empty if it offers none."""
@@ -95,11 +103,13 @@ def resolve_format(question: str, answer_format: AnswerFormat = "auto") -> Answe
 @lru_cache(maxsize=256)
 def analyse(question: str) -> Question:
     """Study a question once for all of its replies."""
-    stem, options = _split_options(question)
+    stem, options = _split_options(with_plain_spaces(question))
     text = stem if len(stem) <= 2 * _ENDS else f"{stem[:_ENDS]}\n{stem[-_ENDS:]}"
     parts = sentences(text) or [""]
     asks = [part for part in parts if "?" in part[-3:]] or parts[-1:]
     ask = asks[-1]
+    if options and parts[-1] == ask and len(parts) > 1 and parts[-2][-1].isalpha():
+        ask = f"{parts[-2]} {ask}"  # a sentence to complete, then "Which is true?"
     claim = _claim(ask) if len(asks) == 1 else None
     open_ended = bool(_OPEN_ENDED.search(ask))
     two_parts = _SECOND_PART.search(ask)

@@ -79,7 +79,8 @@ def _read(reply: Outline, question: Question, answer_format: AnswerFormat) -> An
     if free_text and question.open_ended and not reply.statement_is_last:
         return None  # only the first sentence of an essay
     stated = None if reply.retracts else _stated(reply.statement, question, answer_format)
-    if reply.statement_is_last or (stated and not reply.concludes):
+    is_brief = len(reply.statement.split()) <= 4  # a sentence under "Answer:" may start the working
+    if reply.statement_is_last or (stated and is_brief and not reply.concludes):
         return stated
     concluded = _unstated(replace(reply, opening=""), question, answer_format)
     if stated and concluded and not same_answer(stated, concluded):

@@ -12,7 +12,16 @@ _OTHER_MEASURES = """$ dollar usd buck, ¢ cent, € euro eur, £ gbp, ¥ yen, �
     kg kilogram kilo, lb pound, oz ounce, ton, tonne, ml milliliter millilitre, l liter litre,
     gal gallon, quart, pint, cup, ms millisecond, s sec second, min minute, h hr hour, day, week,
     month, yr year, decade, century centuries, dozen, mi/h mph, km/h kph kmph"""
-_DIRECTIONS = """increase, decrease, profit gain, loss, north, south, east, west, bc bce, ad ce"""
+_DIRECTIONS = """increase higher, decrease lower, profit gain, loss, north, south, east, west,
+    bc bce, ad ce"""
+_CHANGE = re.compile(
+    r"\b(?:(?P<increase>increase[ds]?|rise|rose|grew)|(?P<profit>profit|gain)|(?P<loss>loss)"
+    r"|(?P<decrease>decrease[ds]?|drop(?:ped)?|fell)) (?:of|by) \Z"
+)
+_UP_OR_DOWN = re.compile(
+    r"(?:^|\b(?:is|are|was|were|went) )(?:(?P<increase>[Uu]p)|(?P<decrease>[Dd]own))(?: by)? \Z"
+)
+_NEVER_IMPLIED = frozenset({"%", "dozen", "bc"})  # a bare 5 may mean 5 m, but not 5% or 5 BC
 
 
 def _spellings(table: str) -> dict[str, str]:
@@ -75,6 +84,12 @@ def read_unit(text: str, start: int, currency: str | None) -> tuple[str | None, 
     return unit.strip() or None, end
 
 
+def with_direction(unit: str | None, before: str) -> str | None:
+    """Add the direction that the words before a number give it: "a loss of $5" is a "$ loss"."""
+    change = (_CHANGE.search(before) or _UP_OR_DOWN.search(before)) if unit else None
+    return f"{unit} {change.lastgroup}" if change and is_measure(unit) else unit
+
+
 def is_measure(unit: str | None) -> bool:
     """Whether this is a known unit of measure, as opposed to a counted thing."""
     return any(_measure(re.split(r"[/^]", part)[0]) for part in _key(unit))
@@ -85,9 +100,9 @@ def is_percent(unit: str | None) -> bool:
     return "%" in _key(unit)
 
 
-def is_dozens(unit: str | None) -> bool:
-    """Whether the number counts dozens."""
-    return "dozen" in _key(unit)
+def same_scale(a: str | None, b: str | None) -> bool:
+    """Whether both or neither have a unit that changes what the number means."""
+    return _key(a) & _NEVER_IMPLIED == _key(b) & _NEVER_IMPLIED
 
 
 def units_agree(a: str | None, b: str | None) -> bool:

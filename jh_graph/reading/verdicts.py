@@ -7,13 +7,16 @@ from collections.abc import Iterable, Sequence
 from jh_graph.reading.prose import NEGATION, plain, sentences
 from jh_graph.reading.replies import is_json, json_values, strip_thinking
 
-_DOUBLE = re.compile(r"\[\[ ?\*{0,2}([A-Za-z][A-Za-z ]{0,14}?)\*{0,2} ?\]\]")
+_DOUBLE = re.compile(
+    r"\[\[ ?\*{0,2}(?:(?i:assistant|solution) )?([A-Za-z][A-Za-z ]{0,14}?)\*{0,2} ?\]\]"
+)
 _CONDITION_AFTER = re.compile(
     r"[\"'”*`]{0,3},? (?:if|when|for a tie|means|or [\"'“*`]{0,3}\[)|[\"'”*`]{0,3}, \W{0,3}\[\["
 )
 _CONDITION_BEFORE = re.compile(
     r"(?:\]\][\"'”*`]{0,3},? or|\bnot|rather than|instead of|\bover|\bthan"
     r"|\b[Ii]f [^.\n]{1,80}(?:output|write|reply|say|use|with)) [\"'“*`]{0,3}\Z"
+    r"|\b(?:says|said|writes|wrote|contains|ends with|asks[\w ]{0,20}):? [\"“][^\"”\n]{0,80}\Z"
 )
 _LOSES = re.compile(
     r"\*{0,2}(?:['’]s \w+)? (?:is|was|has|makes) "
@@ -26,6 +29,9 @@ _FAULTED = re.compile(
     r"\b(?:wrong|incorrect|fails|errs|mistake|misses|flawed)"
 )
 _RETRACTS = re.compile(r"\b(?:wait|actually|on second thought|correction)\b", re.IGNORECASE)
+_CHANGES_MIND = re.compile(
+    r"\b(?:Wait|Actually|Correction)[,:]|\b[Oo]n (?:second thought|reflection)"
+)
 _ANNOUNCED = re.compile(rf"{_ANNOUNCES}\Z")
 _LOOSE_LABEL = (
     r"(?:[\[(] ?(?P<bracketed>\w{1,6}) ?[\])]|(?P<bare>\w{1,6})\b(?=[*\"'”]{0,3}(?:[.\n]|\Z)))"
@@ -65,7 +71,7 @@ def read_verdict(
 
     `labels` name the first solution, the second, and optionally "the same".
     """
-    reply = strip_thinking(text)
+    reply = strip_thinking(text).replace("\\[\\[", "[[").replace("\\]\\]", "]]")
     known = {label.upper(): label for label in labels}
     fields = json_values(reply, "verdict") if '"verdict"' in reply.lower() else []
     if fields:
@@ -107,6 +113,8 @@ def _marked(reply: str, known: dict[str, str], *, truncated: bool) -> str | None
     marks = [m for m in deque(_DOUBLE.finditer(reply), maxlen=20) if _could_be_verdict(m)]
     labels = [known.get(mark[1].upper()) for mark in marks]
     unanimous = len(set(labels)) == 1
+    if marks and _CHANGES_MIND.search(reply, marks[-1].end()):
+        return None
     for mark, label in zip(reversed(marks), reversed(labels), strict=True):
         before, after = _around(mark)
         ends_reply = not truncated and not after.strip("*\"'”`.\n ")

@@ -5,7 +5,7 @@ import re
 from jh_graph.reading.answer import Answer
 from jh_graph.reading.claims import stance
 from jh_graph.reading.outline import Outline
-from jh_graph.reading.prose import plain, sentences, trim
+from jh_graph.reading.prose import NEGATION, plain, sentences, trim
 from jh_graph.reading.questions import Question
 
 YES, NO = Answer("yes", "yes_no"), Answer("no", "yes_no")
@@ -19,6 +19,13 @@ _LEADING = re.compile(
     rf"[\"“']?(yes|no|true|false){_ENDS_CLAUSE}(?![\"”']?,? (?:and|or) \W?no\b)",
     re.IGNORECASE,
 )
+_TURN = re.compile(r"However|Nonetheless|Nevertheless|That said|But\b|, but\b")
+_WEIGHTY = re.compile(r"(?:However|But|Therefore|Thus|Hence|So|In (?:conclusion|summary))\b")
+_QUALIFIER = re.compile(
+    r"\b(?:because|since|as|if|and|without|may|not (?:only|just|all|every\w*))\b"
+)
+_SOFTENS = re.compile(r"\b(?:itself|directly|Hypothetically)\b|^While .* typically")
+_NEGATIVE_WORD = re.compile(r"\b(?:un(?:able|likely|necessary|(?!der|it)\w{4,}ed)|impossible)\b")
 
 
 def whole_yes_no(stated: str) -> Answer | None:
@@ -33,28 +40,43 @@ def stated_yes_no(stated: str) -> Answer | None:
 
 
 def unstated_yes_no(reply: Outline, question: Question) -> Answer | None:
-    """What the reply opens with or concludes, unless the two conflict."""
+    """What the reply opens with or concludes, unless the rest of it casts doubt on that."""
     first, last = stated_yes_no(reply.opening), stated_yes_no(reply.closing)
     if not reply.closing:
         return first
     if not last and (reply.concludes or not first) and not reply.ends_in_list:
         last = restated_claim(reply.closing, question)
-    may_repeat_premises = reply.has_steps and question.text != question.ask
-    if not first and not last and not may_repeat_premises:
-        first = _sole_stance(reply, question)
-    if first and last:
+    if first and last and not reply.is_one_sentence:
         return first if first == last else None
-    return last or (None if reply.retracts else first)
+    if first:
+        return None if reply.retracts or _undercuts(first, reply, question) else first
+    may_repeat_premises = reply.has_steps and question.text != question.ask
+    return last or (
+        None if reply.retracts or may_repeat_premises else _sole_stance(reply, question)
+    )
+
+
+def _undercuts(opens_with: Answer, reply: Outline, question: Question) -> bool:
+    """Whether a Yes goes on to argue no, or a No may only echo a question such as "unable to?"."""
+    if _NEGATIVE_WORD.search(question.ask):
+        return opens_with == NO
+    if opens_with == NO or NEGATION.search(question.ask):
+        return False
+    opening, *rest = sentences(plain(reply.text[:_LONGEST_ESSAY])) or [""]
+    weighty = [opening, *filter(_WEIGHTY.match, rest)]
+    return any(NEGATION.search(_QUALIFIER.split(sentence)[0]) for sentence in weighty)
 
 
 def _sole_stance(reply: Outline, question: Question) -> Answer | None:
-    """The stance of the sentences that take one, if they all take the same."""
+    """The stance of the sentences that take one, unless they differ or lead up to a "however"."""
     if len(reply.text) > _LONGEST_ESSAY:
         return None
-    taken = {
-        stated_yes_no(sentence) or restated_claim(sentence, question)
-        for sentence in sentences(plain(reply.text))
-    }
+    text, taken = plain(reply.text), set()
+    for sentence in sentences(text):
+        answer = stated_yes_no(sentence) or restated_claim(sentence, question)
+        if answer and _SOFTENS.search(sentence) and _TURN.search(text, text.find(sentence) + 1):
+            return None
+        taken.add(answer)
     taken.discard(None)
     return taken.pop() if len(taken) == 1 else None
 
