@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import json
 import math
@@ -101,7 +102,7 @@ def watching(plan: Plan) -> Iterator[Watch]:
         if not on_terminal:
             note(line)
 
-    with bar, _fewer_collections():
+    with bar:
         try:
             yield watch
         except KeyboardInterrupt:
@@ -137,13 +138,12 @@ def _status(plan: Plan, progress: Progress, seconds: float) -> str:
 
 
 @contextmanager
-def _fewer_collections() -> Iterator[None]:
+def fewer_collections() -> Iterator[None]:
     """By default the collector keeps scanning the libraries' objects, which stalls every call."""
     thresholds = gc.get_threshold()
-    gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
+    atexit.register(gc.freeze)  # Nor does it need a last scan on the way out.
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
-        gc.unfreeze()
