@@ -41,6 +41,7 @@ class Served:
     tokens: int
 
 
+NO_ANSWER = "unknown"
 WARM_UP = Question("What is six times seven, as a warm-up?", "42", [("The answer is 42.", "42")])
 
 
@@ -61,7 +62,7 @@ def date_questions(data_dir: Path) -> list[Question]:
 def _last_date(parsed: str) -> str:
     # For a reply with no "A:" line, the publishers' reading is its whole text.
     dates = re.findall(r"(\d\d?)/(\d\d?)/(\d{4})", parsed)
-    return "{:0>2}/{:0>2}/{}".format(*dates[-1]) if dates else "unknown"
+    return "{:0>2}/{:0>2}/{}".format(*dates[-1]) if dates else NO_ANSWER
 
 
 def gsm8k_questions(data_dir: Path) -> list[Question]:
@@ -120,6 +121,7 @@ class Replay:
         if field := re.search(r"<(plan|rationale)>", request.system):
             # DSPy asks for the answer in a field, in place of the recorded last line.
             reasoning = solution.partition("\nA: ")[0]
+            answer = "?" if answer == NO_ANSWER else answer  # `majority` then skips it, as we do.
             return f"<{field[1]}>\n{reasoning}\n</{field[1]}>\n\n<answer>\n{answer}\n</answer>"
         return solution
 
