@@ -41,7 +41,7 @@ async def collect(client, row):
         return {**row, "error": f"Queued, but not collected (fetch it by its ids): {error!r}"}
     # A failed or cancelled run is still HTTP 200, and its output can be a partial state.
     if failure := (output or {}).get("__error__"):
-        return {**row, "error": failure["message"]}
+        return {**row, "error": f"{failure['error']}: {failure['message']}"}
     if status != "success":
         return {**row, "error": f"The run's status is {status}."}
     return {**row, **output}

@@ -122,7 +122,8 @@ def test_a_failed_run_resumes_from_its_last_step(client, provider):
     provider.play(in_role=WRONG, judge=Say(status=400))
     assert "__error__" in ask(client, QUESTION, thread_id)
     provider.play()
-    assert ask(client, None, thread_id)["decided_by"] == "judge"
+    checkpoint = client.threads.get_state(thread_id)["checkpoint"]
+    assert client.runs.wait(thread_id, "jekyll_hyde", checkpoint=checkpoint)["answer"] == "42"
     assert len(provider.asked("neutral")) == len(provider.asked("in_role")) == 1
 
 

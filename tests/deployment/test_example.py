@@ -53,6 +53,6 @@ async def test_a_run_that_did_not_succeed_is_an_error_row(url, tmp_path, capsys)
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [row["question"] for row in rows] == list(RUNS)
     assert [row.get("answer") for row in rows] == ["42", None, None, None]
-    assert [row["error"] for row in rows[:2]] == [None, "No quota."]
+    assert [row["error"] for row in rows[:2]] == [None, "Error: No quota."]
     assert "interrupted" in rows[2]["error"]
     assert "Not queued" in rows[3]["error"]
