@@ -35,7 +35,7 @@ class MissingExtraError(JekyllHydeError, ImportError):
     """An optional part of the package is not installed."""
 
 
-class ProviderError(JekyllHydeError):
+class ProviderError(JekyllHydeError, RuntimeError):
     """A model call failed, after the client's retries."""
 
     def __init__(self, message: str, kind: Failure = "server") -> None:

@@ -113,6 +113,8 @@ class Settings(BaseModel):
     def _http_url(cls, url: str | None) -> str | None:
         if url is not None and urlsplit(url).scheme not in ("http", "https"):
             raise ValueError("give a full address, such as http://127.0.0.1:11434/v1")
+        if url is not None and urlsplit(url).username:
+            raise ValueError("leave the password out, and give the key as OPENAI_API_KEY")
         return url
 
     @model_validator(mode="after")

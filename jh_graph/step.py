@@ -93,7 +93,9 @@ class _Request:
     """One call on its way: through the interceptor and the cache, to the model."""
 
     def __init__(self, call: Call, cast: Cast, config: RunnableConfig) -> None:
-        run: RunOptions = config.get("configurable", {}).get("jh_graph_run") or RunOptions()
+        run = config.get("configurable", {}).get("jh_graph_run")
+        if not isinstance(run, RunOptions):  # A LangGraph server's clients can write this key.
+            run = RunOptions()
         solving = call.role.endswith("solver")
         limits = [n for n in (run.max_tokens, cast.settings.max_tokens) if n and solving]
         self.call, self._cache, self._intercept = call, cast.cache, run.intercept

@@ -19,6 +19,7 @@ _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "don
 _TRUNCATED = ("length", "max_tokens", "context_exceeded")
 _REFUSED = ("refusal", "content_filter", "safety")
 _SCHEMA_WORDS = re.compile(r"response_format|schema|grammar|structured", re.IGNORECASE)
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _PASSING = ("rate_limit", "timeout", "connection", "server")
 
 
@@ -54,8 +55,8 @@ class Player:
         refusal = message.additional_kwargs.get("refusal")
         usage = getattr(message, "usage_metadata", None) or {}
         return Reply(
-            # Half of a surrogate pair is valid in JSON, but can't be stored or sent on.
-            text=str(message.text or refusal or "").encode(errors="replace").decode(),
+            # NUL and half of a surrogate pair are valid in JSON, but not in every database.
+            text=_UNSTORABLE.sub("\ufffd", str(message.text or refusal or "")),
             finish="refused"
             if refusal or not finishes.isdisjoint(_REFUSED)
             else ("stop" if finishes.isdisjoint(_TRUNCATED) else "truncated"),

@@ -102,9 +102,10 @@ class Source:
 
     @property
     def identity(self) -> str:
-        if is_local(self.given):
-            return self.name
-        return describe(self.load())
+        """What `describe` gives, with the address that a name stands for here."""
+        if is_local(self.given) or not isinstance(self.given, str):
+            return describe(self.given)
+        return " ".join([self.name, *map(_address, chat_models(self.load()))])
 
     @property
     def secrets(self) -> list[str]:
@@ -182,7 +183,7 @@ def _why_not_loaded(name: str, error: Exception) -> str:
     return f"Can't load the model {name}: {' '.join(said.split('[type=')[0].split())[:300]}"
 
 
-def _address(chat: BaseChatModel) -> str | None:
+def _address(chat: BaseChatModel) -> str:
     client = getattr(chat, "root_client", None)
     url = getattr(client, "base_url", None) or getattr(chat, "anthropic_api_url", None)
     return str(url or getattr(chat, "base_url", "")).rpartition("@")[2]

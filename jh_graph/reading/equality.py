@@ -12,6 +12,7 @@ from jh_graph.reading.quantities import find_quantities, with_digits
 from jh_graph.reading.units import is_percent, same_scale, units_agree
 
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")
+_SYMBOL = re.compile(r"[A-Z][A-Za-z]\d?")  # Co is cobalt, and CO is not
 _SPELLED_OUT = re.compile(r"[^\W\d](?: [^\W\d])++")
 _SOFT_PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})-(?=[^\W\d]{2})|,(?= )|(?<=[^\W\d])\.(?= )")
 _SPACE_AT_SIGN = re.compile(r" (?=[^\w ])|(?<=[^\w ]) ")
@@ -26,6 +27,8 @@ def same_answer(a: Answer, b: Answer) -> bool:
         return False
     if a.kind == "number":
         return _same_number(a, b)
+    if _SYMBOL.fullmatch(a.value) and _SYMBOL.fullmatch(b.value):
+        return a.value == b.value
     return a.value == b.value or (a.kind == "text" and text_key(a.value) == text_key(b.value))
 
 

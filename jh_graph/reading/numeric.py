@@ -23,6 +23,7 @@ _TWO_ROOTS = re.compile(
     r"\b(\w)\S{0,2} = (-?[\d./]{1,20})\s{1,9}\1\S{0,2} = (?!\2)-?[\d./]{1,20}\Z"
 )
 _BRACKETED = re.compile(r" \([^()]{0,200}\)")
+_NAME_IN_BRACKETS = re.compile(r" ?\([A-Z][a-z]")
 _REMARK = re.compile(
     r" \(|,? (?:because|since|as|which)\b|, an? (?:saving|discount)"
     r"| (?:in total|in all|left|each|old)$"
@@ -55,6 +56,8 @@ def whole_number(stated: str, question: Question) -> Answer | None:
     if not quantities or not _opens(text, quantities[0]):
         return None
     rest = text[quantities[0].end :].rstrip("!")
+    if _NAME_IN_BRACKETS.match(rest) and not question.wants_quantity:
+        return None  # "5 (Alice)" and "5 (Bob)" are different answers
     return _answer(quantities[0], question) if not rest or _REMARK.match(rest) else None
 
 

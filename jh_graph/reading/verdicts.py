@@ -10,6 +10,7 @@ from jh_graph.reading.replies import is_json, json_values, strip_thinking
 _DOUBLE = re.compile(
     r"\[\[ ?\*{0,2}(?:(?i:assistant|solution) )?([A-Za-z][A-Za-z ]{0,14}?)\*{0,2} ?\]\]"
 )
+_BOXED = re.compile(r"\${0,2}\\boxed\{(?:\\text\{)?([A-Z]{1,6})\}{1,2}\${0,2}")
 _CONDITION_AFTER = re.compile(
     r"[\"'”*`]{0,3},? (?:if|when|for a tie|means|or [\"'“*`]{0,3}\[)|[\"'”*`]{0,3}, \W{0,3}\[\["
 )
@@ -72,6 +73,7 @@ def read_verdict(
     `labels` name the first solution, the second, and optionally "the same".
     """
     reply = strip_thinking(text).replace("\\[\\[", "[[").replace("\\]\\]", "]]")
+    reply = _BOXED.sub(r"[\1]", reply)
     known = {label.upper(): label for label in labels}
     fields = json_values(reply, "verdict") if '"verdict"' in reply.lower() else []
     if fields:

@@ -51,6 +51,7 @@ def test_bad_input_is_refused_before_any_call(provider, given, message):
         ({"method": "cascade"}, "strong_model"),
         ({"judge_model": 42}, "judge_model.*chat model"),
         ({"judge_model": "no-such-model"}, "provider:name"),
+        ({"base_url": "http://me:secret@127.0.0.1/v1"}, "leave the password out"),
         ({"base_url": "localhost:8000"}, "full address"),
         ({"prompts": {"jugde": "x"}}, "Did you mean 'judge'"),
         ({"prompts": {"role": "You are a {job}"}}, "unknown slot {job}"),

@@ -128,6 +128,12 @@ def test_an_api_key_goes_to_the_first_models_provider_alone(provider):
     assert keyed == {"neutral", "in_role"}
 
 
+def test_characters_that_a_database_would_refuse_are_replaced(provider):
+    provider.play(neutral="\x00\ud800 The answer is 42.")
+    result = create_jekyll_hyde("openai:mine", method="base").invoke(QUESTION)
+    assert result["explanation"] == "\ufffd\ufffd The answer is 42."
+
+
 def test_own_prices(provider):
     graph = create_jekyll_hyde("openai:mine", method="base", prices={"mine": (1e6, 2e6)})
     usage = graph.invoke(QUESTION)["usage"]

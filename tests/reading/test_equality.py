@@ -61,6 +61,8 @@ def test_answers_that_agree(a, b):
         ("50%", "0.5"),
         ("2/3", "0.67"),
         ("Apollo 11", "Gemini 11"),
+        ("5 (Alice)", "5 (Bob)"),
+        ("CO", "Co"),
         ("3 pm", "3 am"),
         ("3 to 5", "3 to 6"),
         ("1, 2, 3", "1, 2, 4"),

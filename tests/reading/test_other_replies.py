@@ -138,3 +138,7 @@ def test_thinking(reply, visible):
 )
 def test_refusal(reply, refuses):
     assert is_refusal(reply) is refuses
+
+
+def test_a_boxed_verdict_is_read():
+    assert read_verdict("A adds wrongly.\n\nFinal verdict: $\\boxed{B}$", ("A", "B")) == "B"
