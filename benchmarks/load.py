@@ -8,6 +8,7 @@ calls in two rounds. The exit status is 1 if a target is missed.
 
 import argparse
 import asyncio
+import gc
 import os
 import random
 import re
@@ -95,6 +96,8 @@ def cpu_seconds(server):
 async def compare_latency(session, seconds):
     """The library and the routes take turns, so that a busy machine slows them alike."""
     graph = create_jekyll_hyde(MODEL)
+    gc.freeze()  # As `serve` does, or its tuning would hide what it adds.
+    gc.set_threshold(20_000)
     ways = {"library": partial(graph.ainvoke, QUESTION)}
     ways |= {path: partial(post, session, path) for path in ROUTES}
     times, failures = {name: [] for name in ways}, 0
