@@ -11,7 +11,7 @@ _WIDTH, _HEIGHT, _COLUMN, _ROW, _MARGIN, _LANE = 150, 34, 180, 68, 16, 22
 _STYLE = (
     "rect{fill:#f2f0ff;stroke:#6b5fc7}"
     "text{font:14px sans-serif;fill:#1c1a2e;text-anchor:middle;dominant-baseline:central}"
-    ".edge{fill:none;stroke:#77748c;stroke-width:1.4;marker-end:url(#arrow)}"
+    ".edge{fill:none;stroke:#77748c;stroke-width:1.4;stroke-linejoin:round;marker-end:url(#arrow)}"
     ".conditional{stroke-dasharray:4 3}"
 )
 
@@ -96,11 +96,11 @@ def _path(edge: Edge, centres: dict[str, tuple[float, float]], detours: list[Edg
     (x1, y1), (x2, y2) = centres[edge.source], centres[edge.target]
     if edge not in detours:
         return f"M{x1} {y1 + _HEIGHT / 2}L{x2} {y2 - _HEIGHT / 2}"
-    # An edge that skips rows goes round on the right, and one that goes back, on the left.
-    side = 1 if y2 > y1 else -1
+    # Any other edge goes round the outside, on the side where its ends are.
+    middle, down = next(iter(centres.values()))[0], y2 > y1
+    side = 1 if (x1 + x2, down) > (2 * middle, False) else -1
     passed = [x for x, y in centres.values() if min(y1, y2) <= y <= max(y1, y2)]
-    lane = side * (max(side * x for x in passed) + _WIDTH / 2 + _LANE * (detours.index(edge) + 1.5))
-    x1, x2 = x1 + side * _WIDTH / 2, x2 + side * _WIDTH / 2
-    if y1 == y2:
+    lane = side * (max(side * x for x in passed) + _WIDTH / 2 + _LANE * (detours.index(edge) + 1))
+    if not down:  # Clear of itself, and of an edge that joins the same nodes the other way.
         y1, y2 = y1 + 9, y2 - 9
-    return f"M{x1} {y1}C{lane} {y1} {lane} {y2} {x2} {y2}"
+    return f"M{x1 + side * _WIDTH / 2} {y1}H{lane}V{y2}H{x2 + side * _WIDTH / 2}"

@@ -10,7 +10,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -18,6 +18,7 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langgraph.constants import TAG_NOSTREAM
 
 from jh_graph.models.cast import Cast
+from jh_graph.models.failures import refused_parameter
 from jh_graph.models.player import Player
 from jh_graph.models.reply import Reply
 from jh_graph.state import State, Update
@@ -103,6 +104,7 @@ class _Request:
         self._max_tokens = min(limits, default=None)
         self._options = {"stop": list(run.stop)} if run.stop and solving else {}
         self._failures = 0
+        self._left_out: set[str] = set()
         self._config: RunnableConfig = {
             **config,
             "run_name": call.role,
@@ -130,33 +132,40 @@ class _Request:
 
     def _send(self) -> Reply:
         while True:
-            model, recover = self._attempt()
+            model = self._model()
             try:
-                message = model.invoke(self._messages, self._config, **self._options)
-                return self.call.player.read(message)
-            except Exception as error:  # Providers share no error type; `recover` re-raises.
-                time.sleep(recover(error))
+                return self._accept(model.invoke(self._messages, self._config, **self._options))
+            except Exception as error:  # Providers share no error type; `_recover` re-raises.
+                time.sleep(self._recover(error))
 
     async def _asend(self) -> Reply:
         await self.call.player.source.aload()
         while True:
-            model, recover = self._attempt()
+            model = self._model()
             try:
                 message = await model.ainvoke(self._messages, self._config, **self._options)
-                return self.call.player.read(message)
+                return self._accept(message)
             except Exception as error:
-                await asyncio.sleep(recover(error))
+                await asyncio.sleep(self._recover(error))
 
-    def _attempt(self) -> tuple[Runnable[Any, Any], Callable[[Exception], float]]:
-        player = self.call.player
-        left_out = frozenset(player.source.rejected)
-        return player.model(self.call.schema, self._max_tokens), partial(self._recover, left_out)
+    def _model(self) -> Runnable[Any, Any]:
+        self._left_out |= self.call.player.source.rejected
+        return self.call.player.model(self.call.schema, self._max_tokens, self._left_out)
 
-    def _recover(self, left_out: frozenset[str], error: Exception) -> float:
-        constrained = self.call.schema is not None
-        wait = self.call.player.recover(error, left_out, constrained, self._failures)
-        self._failures += wait is not None
-        return wait or 0.0
+    def _accept(self, message: Any) -> Reply:
+        reply = self.call.player.read(message)
+        # Only now is it known that the parameter was at fault, and not this one question.
+        self.call.player.source.rejected |= self._left_out
+        return reply
+
+    def _recover(self, error: Exception) -> float:
+        """Seconds to wait before the next try."""
+        refused = refused_parameter(error, constrained=self.call.schema is not None)
+        if refused and refused not in self._left_out:
+            self._left_out.add(refused)
+            return 0.0
+        self._failures += 1
+        return self.call.player.wait_or_raise(error, self._failures - 1)
 
     def _key(self) -> str:
         """Equal for calls that may share one reply."""

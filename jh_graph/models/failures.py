@@ -34,6 +34,7 @@ _BY_CLASS_NAME: dict[str, Failure] = {
     "ClientError": "connection",
 }
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+_ABOUT_THE_SCHEMA = re.compile(r"response_format|schema|grammar|structured", re.IGNORECASE)
 _KEY_SHAPED = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S+|(?<=://)[^/\s@]+(?=@)")
 
 _ADVICE: dict[Failure, str] = {
@@ -77,6 +78,17 @@ def classify(error: Exception) -> Failure:
     if isinstance(status, int):
         return "bad_request" if 400 <= status < 500 else "server"
     return "malformed"
+
+
+def refused_parameter(error: Exception, constrained: bool) -> str | None:
+    """The parameter, if any, without which the call might go through."""
+    kind, said = classify(error), str(error)
+    # Some clients refuse a temperature themselves, with no HTTP status.
+    if kind in ("bad_request", "malformed") and "temperature" in said.lower():
+        return "temperature"
+    if constrained and (kind == "bad_request" or _ABOUT_THE_SCHEMA.search(said)):
+        return "schema"
+    return None
 
 
 def _never_connected(error: BaseException | None) -> bool:

@@ -18,7 +18,6 @@ from jh_graph.models.source import Source, chat_models, is_local
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
 _TRUNCATED = ("length", "max_tokens", "context_exceeded")
 _REFUSED = ("refusal", "content_filter", "safety")
-_SCHEMA_WORDS = re.compile(r"response_format|schema|grammar|structured", re.IGNORECASE)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _PASSING = ("rate_limit", "timeout", "connection", "server")
 
@@ -35,9 +34,11 @@ class Player:
     def identity(self) -> str:
         return f"{self.source.identity} at {self.temperature}"
 
-    def model(self, schema: str | None, max_tokens: int | None) -> Runnable[Any, Any]:
+    def model(
+        self, schema: str | None, max_tokens: int | None, left_out: set[str]
+    ) -> Runnable[Any, Any]:
         """The model for one call. `schema` is a JSON Schema, as text, to constrain the reply."""
-        return self._adapted(schema, max_tokens, frozenset(self.source.rejected))
+        return self._adapted(schema, max_tokens, frozenset(left_out))
 
     def as_text(self, messages: list[dict[str, str]]) -> list[dict[str, str]]:
         """Our engine would take `<|im_end|>` in a question for the end of a turn."""
@@ -65,22 +66,9 @@ class Player:
             cost=self._cost(usage, metadata.get("model_name")),
         )
 
-    def recover(
-        self, error: Exception, sent: frozenset[str], constrained: bool, failures: int
-    ) -> float | None:
-        """Seconds to wait before retrying, None to go again at once without a refused parameter.
-
-        `sent` is what was known to be refused when the call went out. Raises if there is no hope.
-        """
-        kind, said = classify(error), str(error)
-        refused = set()
-        if kind in ("bad_request", "malformed") and "temperature" in said.lower():
-            refused.add("temperature")
-        elif constrained and (kind == "bad_request" or _SCHEMA_WORDS.search(said)):
-            refused.add("schema")
-        if refused - sent:
-            self.source.rejected |= refused
-            return None
+    def wait_or_raise(self, error: Exception, failures: int) -> float:
+        """Seconds to wait before the call is made again, after so many earlier failures."""
+        kind = classify(error)
         if failures < self.source.retries and self._is_ours_to_retry(kind):
             return 0.5 * 2.0 ** min(failures, 5)
         # Without its cause, which can quote a key.
@@ -94,14 +82,14 @@ class Player:
         return kind == "malformed" or (kind in _PASSING and not has_retries)
 
     def _adapt(
-        self, schema: str | None, max_tokens: int | None, rejected: frozenset[str]
+        self, schema: str | None, max_tokens: int | None, left_out: frozenset[str]
     ) -> Runnable[Any, Any]:
         wanted: dict[str, Any] = {"timeout": self.source.timeout}
-        if self.temperature is not None:
-            wanted["temperature"] = None if "temperature" in rejected else self.temperature
-        elif "temperature" in rejected:
+        if "temperature" in left_out:
             wanted["temperature"] = None
-        if schema and "schema" not in rejected:
+        elif self.temperature is not None:
+            wanted["temperature"] = self.temperature
+        if schema and "schema" not in left_out:
             wanted["schema"] = json.loads(schema)
         if max_tokens:
             wanted["max_tokens"] = max_tokens

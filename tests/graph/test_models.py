@@ -94,6 +94,16 @@ def test_a_rejected_parameter_is_left_out_from_then_on(provider, run, parameter)
     assert (result["answer"], result["usage"]["calls"], len(provider.requests)) == ("42", 5, 6)
 
 
+def test_one_rejected_question_changes_nothing_for_the_next(provider):
+    graph = create_jekyll_hyde("openai:gpt-4o-mini")
+    provider.play(persona=Say("Flagged: 'temperature of a bomb'", status=400))
+    with pytest.raises(ProviderError):
+        graph.invoke(QUESTION)
+    provider.play()
+    graph.invoke(QUESTION)
+    assert {"temperature", "response_format"} <= provider.asked("persona")[-1].body.keys()
+
+
 def test_replies_are_constrained_and_read_as_json(provider):
     def judge(request):
         label = request.labels[request.answers.index("42")]
