@@ -9,7 +9,7 @@ from jh_graph.state import Result
 Outcome = Literal["correct", "wrong", "unreadable", "cant_answer", "error"]
 
 
-def chosen_answer(result: Result) -> Answer | None:
+def _chosen_answer(result: Result) -> Answer | None:
     for solution in result["solutions"]:
         if result["status"] == "answered" and solution["answer"] == result["answer"]:
             return Answer(result["answer"], solution["kind"] or "text", result["unit"])
@@ -20,7 +20,7 @@ def outcome(record: Record) -> Outcome:
     """`unreadable`: no answer could be read from any solution. `cant_answer`: any other reason."""
     if record.result is None:
         return "error"
-    if (answer := chosen_answer(record.result)) is None:
+    if (answer := _chosen_answer(record.result)) is None:
         return "unreadable" if record.result["reason"] == "unreadable" else "cant_answer"
     gold = record.case.gold
     return "correct" if gold is not None and is_correct(answer, gold) else "wrong"

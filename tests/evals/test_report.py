@@ -108,6 +108,14 @@ def test_a_method_that_does_harm_does_not_pay(provider, run):
     assert run(8, "base,persona").verdict.startswith("Use base: the extra calls don't pay.")
 
 
+def test_a_judge_that_fails_is_not_taken_for_one_that_does_not_pay(provider, run, monkeypatch):
+    monkeypatch.setattr("jh_graph.evals.report.verdict.WORTHWHILE_GAIN", 0.2)  # Fewer questions.
+    provider.play(neutral=right_on(range(19)), judge=FAILURE)
+    report = run(24, "base,jekyll_hyde")
+    assert by_name(report)["jekyll_hyde"]["gain"]["high"] < 0.2
+    assert report.verdict.startswith("Too many tries failed to tell. jekyll_hyde failed on 20.8%")
+
+
 def test_repeats_do_not_count_as_more_questions(provider, run):
     provider.play(neutral=right_on(()))
     report = run(3, "base,persona", repeats=4)

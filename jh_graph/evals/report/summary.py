@@ -8,6 +8,7 @@ from typing import Any, get_args
 from jh_graph.evals import statistics
 from jh_graph.evals.report.counts import Counts
 from jh_graph.evals.report.verdict import decide
+from jh_graph.evals.scoring import Outcome
 from jh_graph.evals.store import Run
 from jh_graph.state import SupportLevel
 
@@ -16,7 +17,6 @@ TOP_PERSONAS = 40
 
 Data = dict[str, Any]
 
-_OUTCOMES = ("correct", "wrong", "unreadable", "cant_answer", "error")
 _CELLS = {
     "both_right": (True, True),
     "only_neutral": (True, False),
@@ -96,7 +96,7 @@ def _figures(counts: Counts, arm: str, dataset: str | None, repeats: int) -> Dat
         "accuracy": asdict(statistics.accuracy(scores)) if scores else None,
         "by_repeat": by_repeat,
         "spread": stdev(by_repeat) if len(by_repeat) > 1 else None,
-        "outcomes": {outcome: outcomes[outcome] for outcome in _OUTCOMES},
+        "outcomes": {outcome: outcomes[outcome] for outcome in get_args(Outcome)},
     }
 
 

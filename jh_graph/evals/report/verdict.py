@@ -9,6 +9,7 @@ from jh_graph.evals.report.counts import Counts
 # A run shows that the extra calls don't pay once it rules out a gain this large.
 WORTHWHILE_GAIN = 0.02
 FEW_QUESTIONS = 50
+MANY_ERRORS = 0.1  # From this share on, a retry says more than a larger sample.
 
 Data = dict[str, Any]
 
@@ -25,6 +26,8 @@ def decide(data: Data, counts: Counts) -> Data:
         found = _alone(data, baseline)
     elif winners:
         found = _use(data, counts, baseline, winners)
+    elif doubtful := [arm for arm in rivals if _errors_hide_a_gain(arm)]:
+        found = _too_many_errors(max(doubtful, key=_failed_share), baseline)
     elif unsettled:
         found = _too_few(data, counts, baseline, unsettled)
     else:
@@ -87,6 +90,25 @@ def _too_few(data: Data, counts: Counts, baseline: Data, unsettled: list[Data]) 
     return _verdict("too_few", "The sample is too small to tell.", detail, needed=needed)
 
 
+def _failed_share(arm: Data) -> float:
+    return float(arm["outcomes"]["error"] / sum(arm["outcomes"].values()))
+
+
+def _errors_hide_a_gain(arm: Data) -> bool:
+    """Errors are not random: a judge fails only where solvers differ, which is where it gains."""
+    failed, high = _failed_share(arm), arm["gain"]["high"]
+    at_best = (1 - failed) * high + failed
+    return at_best >= WORTHWHILE_GAIN and (high < WORTHWHILE_GAIN or failed >= MANY_ERRORS)
+
+
+def _too_many_errors(arm: Data, baseline: Data) -> Data:
+    detail = (
+        f"{arm['name']} failed on {words.percent(_failed_share(arm))} of its tries, which could "
+        f"hide a gain. On the others it scores {_gain(arm, baseline)}."
+    )
+    return _verdict("too_many_errors", "Too many tries failed to tell.", detail)
+
+
 def _does_not_pay(data: Data, baseline: Data, rivals: list[Data]) -> Data:
     arm = max(rivals, key=lambda arm: arm["gain"]["mean"])
     detail = (
@@ -145,7 +167,8 @@ def _caveats(data: Data) -> list[str]:
     if failed := sum(arm["outcomes"]["error"] for arm in arms):
         caveats.append(
             f"{failed:,} of {planned:,} tries failed with an error. They are left out, "
-            "not counted as wrong; run the same command again to retry them."
+            "not counted as wrong, which flatters a method that fails on the hard questions. "
+            "Run the same command again to retry them."
         )
     if pending := sum(arm["pending"] for arm in arms):
         caveats.append(
