@@ -6,7 +6,9 @@ import atexit
 import gc
 import json
 import math
+import signal
 import sys
+import threading
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jh_graph.cli.terminal import dollars, note
+from jh_graph.errors import ProviderError
 
 if TYPE_CHECKING:
     from jh_graph.evals.budget import Limits
@@ -82,7 +85,7 @@ def watching(plan: Plan) -> Iterator[Watch]:
 
     on_terminal, started = sys.stderr.isatty(), time.monotonic()
     pause = _SECONDS_BETWEEN_FRAMES if on_terminal else _SECONDS_BETWEEN_LINES
-    shown = -math.inf if on_terminal else started
+    shown, done = -math.inf if on_terminal else started, 0
     bar = bars.Progress(
         bars.BarColumn(bar_width=12),
         bars.TextColumn("{task.description}", markup=False, table_column=Column()),  # It wraps.
@@ -94,7 +97,8 @@ def watching(plan: Plan) -> Iterator[Watch]:
     task = bar.add_task("Starting", total=None)
 
     def watch(progress: Progress) -> None:
-        nonlocal shown
+        nonlocal shown, done
+        done = progress.done
         if (now := time.monotonic()) - shown < pause:
             return
         shown, line = now, _status(plan, progress, now - started)
@@ -102,12 +106,26 @@ def watching(plan: Plan) -> Iterator[Watch]:
         if not on_terminal:
             note(line)
 
-    with bar:
+    with bar, _terminate_as_ctrl_c():
         try:
             yield watch
-        except KeyboardInterrupt:
-            note("What is done is saved, and the same command resumes.")
+        except (KeyboardInterrupt, ProviderError) as stop:
+            if done or isinstance(stop, KeyboardInterrupt):
+                note("What is done is saved, and the same command resumes.")
             raise
+
+
+@contextmanager
+def _terminate_as_ctrl_c() -> Iterator[None]:
+    """`kill`, `timeout` and `docker stop` then leave the output up to date too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Only the main thread may set a handler.
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def conclude(progress: Progress) -> int:

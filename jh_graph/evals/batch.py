@@ -6,23 +6,25 @@ import json
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from jh_graph.errors import ConfigError
+from jh_graph.errors import ConfigError, ProviderError
 from jh_graph.evals.budget import Limits
 from jh_graph.evals.ledger import Ledger
 from jh_graph.evals.plan import Plan
 from jh_graph.evals.records import Arm, Case
-from jh_graph.evals.runner import Progress, Watch, check_plan, run_plan
+from jh_graph.evals.runner import FATAL, Progress, Watch, check_plan, run_plan
 from jh_graph.evals.store import FILE_NAME, Run, StoreError
 from jh_graph.settings import Settings
 from jh_graph.state import Result
 
-NOT_RUN = "Not answered yet: the run stopped early. The same command resumes it."
-
+_NOT_RUN = "Not answered yet. If the run has stopped, the same command resumes it."
+_SECONDS_BETWEEN_WRITES = 5
+_SHARE_OF_TIME_WRITING = 0.02
 _OWN_COLUMNS = ("question", *Result.__annotations__, "error")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?%?")
@@ -57,16 +59,37 @@ def run_batch(plan: Plan, output: Path, limits: Limits, watch: Watch | None = No
                 "Move it, or name another output."
             )
         ledger.adopt(plan)
-        try:
-            progress = run_plan(plan, ledger, limits, watch)
-        except BaseException:
-            # What was paid for is worth having, and what stopped the run is the error to show.
+
+        def publish_so_far() -> None:
+            # This must neither stop the run nor hide the error that did.
             with suppress(OSError, ConfigError):
-                if any(ledger.records()):
-                    _publish(ledger, plan.cases, output)
+                _publish(ledger, plan.cases, output)
+
+        try:
+            progress = run_plan(plan, ledger, limits, _now_and_then(publish_so_far, watch))
+        except BaseException as error:
+            is_setup = isinstance(error, ProviderError) and error.kind in FATAL
+            if any(record.result or not is_setup for record in ledger.records()):
+                publish_so_far()
             raise
         _publish(ledger, plan.cases, output)
         return progress
+
+
+def _now_and_then(write: Callable[[], None], watch: Watch | None) -> Watch:
+    """Keep the output current, for a reader of a long run or of one that was killed."""
+    due = time.monotonic() + _SECONDS_BETWEEN_WRITES
+
+    def on_progress(progress: Progress) -> None:
+        nonlocal due
+        if watch:
+            watch(progress)
+        if (start := time.monotonic()) >= due and progress.done > progress.resumed:
+            write()
+            took = time.monotonic() - start
+            due = start + max(_SECONDS_BETWEEN_WRITES, took / _SHARE_OF_TIME_WRITING)
+
+    return on_progress
 
 
 def _publish(ledger: Ledger, cases: Sequence[Case], output: Path) -> None:
@@ -120,7 +143,7 @@ def _column_names(cases: Sequence[Case]) -> dict[str, str]:
 
 def _rows(run: Run, names: dict[str, str]) -> Rows:
     for case, records in run.by_case():
-        result, error = (records[0].result, records[0].error) if records else (None, NOT_RUN)
+        result, error = (records[0].result, records[0].error) if records else (None, _NOT_RUN)
         yield {
             **dict.fromkeys(_OWN_COLUMNS),
             "question": case.question,

@@ -11,7 +11,8 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from jh_graph.errors import ConfigError
-from jh_graph.evals.plan import Plan
+from jh_graph.evals.identity import is_same
+from jh_graph.evals.plan import MODEL_OF, Plan
 from jh_graph.evals.records import Record
 from jh_graph.evals.reprice import reprice
 from jh_graph.evals.store import BUSY_SECONDS, FILE_NAME, SCHEMA, Run, check_format, storing
@@ -75,6 +76,15 @@ class Ledger(Run):
         in_order = "SELECT id FROM cases WHERE position IS NOT NULL ORDER BY position"
         self.case_ids = [case_id for (case_id,) in self._db.execute(in_order)]
 
+    def release_unused_models(self) -> None:
+        """A model that has answered no call, such as a mistyped judge, may still be replaced."""
+        used = {role for (role,) in self._db.execute("SELECT DISTINCT role FROM calls")}
+        unused = {option for role, option in MODEL_OF.items() if role not in used}
+        identity = self.get("identity").items()
+        self.put(
+            "identity", {k: v for k, v in identity if k.removesuffix("'s server") not in unused}
+        )
+
     def put(self, name: str, value: Any) -> None:
         self._db.execute("REPLACE INTO meta VALUES (?, ?)", (name, json.dumps(value)))
 
@@ -133,7 +143,7 @@ def merged_identity(run: Run, plan: Plan) -> dict[str, Any]:
     # Until a call has been answered, as after a mistyped model, there is nothing to mix.
     old: dict[str, Any] = run.get("identity") if spent["calls"] + spent["cached_calls"] else {}
     for name, value in new.items():
-        if old.get(name, value) != value:
+        if not is_same(old.get(name, value), value):
             was, now = repr(old[name]), repr(value)
             change = f"{was}, not {now}" if max(len(was), len(now)) < 80 else "different"
             raise ConfigError(

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,19 +10,25 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from jh_graph.compiled import JekyllHydeGraph
+from jh_graph.evals.identity import hosts, label, make_portable
 from jh_graph.evals.records import Arm, Case
 from jh_graph.graph import compile_graph
 from jh_graph.models.cast import Cast
-from jh_graph.models.player import Player
-from jh_graph.models.source import describe, name_of
+from jh_graph.models.source import name_of
 from jh_graph.settings import Model, Settings
 
-ROLE_MODELS = ("model", "persona_model", "persona_solver_model", "judge_model", "strong_model")
+# The option that names the model of each call's role. A solver's model extracts its answer.
+MODEL_OF = {
+    "neutral_solver": "model",
+    "persona": "persona_model",
+    "persona_solver": "persona_solver_model",
+    "judge": "judge_model",
+    "strong_solver": "strong_model",
+}
 VOTING = ("base_voting", "persona_voting")
 SAMPLING = (*VOTING, "panel")
 
 _SHARED_OPTIONS = ("max_attempts", "judge_temperature", "prompt_form", "max_tokens", "persona")
-_PORT = re.compile(r"(://(?:\[[^\]]*\]|[^/:'\s]+)):\d+")
 
 
 @dataclass
@@ -31,7 +36,7 @@ class Plan:
     kind: Literal["eval", "batch"]
     cases: Sequence[Case]
     arms: list[Arm]
-    options: dict[str, Any]  # For the factory; every arm starts from these.
+    options: dict[str, Any] = field(repr=False)  # For the factory, so they may hold a key.
     repeats: int = 1
     personas: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By dataset.
     votes: dict[tuple[str, str], int] = field(default_factory=dict)  # By arm and dataset.
@@ -39,6 +44,7 @@ class Plan:
     def __post_init__(self) -> None:
         self.settings = {arm.name: self._settings_of(arm, {}) for arm in self.arms}
         self._graphs: dict[tuple[str, str], JekyllHydeGraph] = {}
+        self._hosts: dict[str, str | None] = {}  # Known once a graph is built: that takes a key.
 
     @cached_property
     def shared(self) -> Settings:
@@ -66,16 +72,16 @@ class Plan:
         if (arm.name, variant) not in self._graphs:
             cast = Cast(self._settings_of(arm, json.loads(variant)))
             cast.check()
-            for player in vars(cast).values():
-                # A stored reply must be found again after a server moves to another port.
-                if isinstance(player, Player):
-                    player.identity = f"{_identify(player.source.given)} at {player.temperature}"
+            make_portable(cast)
+            self._hosts |= hosts(cast)
             self._graphs[arm.name, variant] = compile_graph(cast)
         return self._graphs[arm.name, variant]
 
     def models(self) -> dict[str, Model]:
         """The model of each role that an arm may call."""
-        models = {role: getattr(self.shared, role) or self.shared.model for role in ROLE_MODELS}
+        models = {
+            name: getattr(self.shared, name) or self.shared.model for name in MODEL_OF.values()
+        }
         if all(arm.method != "cascade" for arm in self.arms):
             del models["strong_model"]
         return models
@@ -91,11 +97,14 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """What changes outputs. A later command may add entries, but not change one."""
-        identity: dict[str, Any] = {role: _identify(model) for role, model in self.models().items()}
+        identity: dict[str, Any] = {role: label(model) for role, model in self.models().items()}
         identity |= {name: getattr(self.shared, name) for name in _SHARED_OPTIONS}
         identity |= {f"the {name} prompt": v for name, v in asdict(self.shared.prompts).items()}
         if self.shared.base_url:
             identity["the base URL's host"] = urlsplit(self.shared.base_url).hostname
+        for role, model in self.models().items():
+            if host := self._hosts.get(name_of(model)):
+                identity[f"{role}'s server"] = host
         if self.kind == "batch":
             identity["method"] = self.arms[0].method
         for arm in self.arms:
@@ -120,7 +129,3 @@ class Plan:
 def waits_for_budget(arm: Arm) -> bool:
     """Whether the arm's number of votes follows from what the ensemble has used."""
     return bool(arm.options.get("equal_budget"))
-
-
-def _identify(model: Model) -> str:
-    return _PORT.sub(r"\1", describe(model))

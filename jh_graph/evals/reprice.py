@@ -4,18 +4,10 @@ import json
 import sqlite3
 from functools import reduce
 
-from jh_graph.evals.plan import Plan
+from jh_graph.evals.plan import MODEL_OF, Plan
 from jh_graph.models.prices import cost_of
 from jh_graph.models.source import name_of
 from jh_graph.usage import add_spend, no_spend
-
-_MODEL_OF = {
-    "persona": "persona_model",
-    "neutral_solver": "model",
-    "persona_solver": "persona_solver_model",
-    "strong_solver": "strong_model",
-    "judge": "judge_model",
-}
 
 
 def reprice(db: sqlite3.Connection, plan: Plan) -> None:
@@ -46,7 +38,7 @@ def reprice(db: sqlite3.Connection, plan: Plan) -> None:
 def _rates(plan: Plan) -> dict[str, tuple[float, float]]:
     """Dollars for one token in and one out, for each role whose model the user has priced."""
     models, prices = plan.models(), plan.shared.prices or {}
-    names = {role: name_of(models[model]) for role, model in _MODEL_OF.items() if model in models}
+    names = {role: name_of(models[model]) for role, model in MODEL_OF.items() if model in models}
     # Each solver extracts its own answer, and a stored call doesn't say which solver it was.
     if len({name for role, name in names.items() if role.endswith("solver")}) == 1:
         names["extraction"] = names["neutral_solver"]

@@ -19,7 +19,7 @@ from jh_graph.models.reply import Reply
 from jh_graph.step import RunOptions
 from jh_graph.usage import Role
 
-_FATAL = ("auth", "quota", "not_found")
+FATAL = ("auth", "quota", "not_found")
 _FAILURES_IN_A_ROW = 20
 
 
@@ -59,7 +59,11 @@ def check_plan(plan: Plan, limits: Limits) -> None:
 def run_plan(plan: Plan, ledger: Ledger, limits: Limits, watch: Watch | None = None) -> Progress:
     """Make every try that has no result yet. Raises ProviderError if going on is pointless."""
     runner = _Runner(plan, ledger, limits, watch)
-    _run_to_end(runner.run)
+    try:
+        _run_to_end(runner.run)
+    finally:
+        if runner.progress.failed:
+            ledger.release_unused_models()
     return runner.progress
 
 
@@ -70,6 +74,7 @@ class _Runner:
         self._budget = Budget(limits, ledger.costs())
         self._at_once = limits.at_once(plan.models().values())
         self._failures: list[ProviderError] = []  # Since the last call that was answered.
+        self._key_works = False
 
     async def run(self) -> None:
         plan = self._plan
@@ -166,6 +171,7 @@ class _Runner:
                 self._failures.append(error)
             raise
         self._failures.clear()
+        self._key_works = True
         self._ledger.add_reply(job.case_id, job.repeat, key, role, reply)
         return reply
 
@@ -179,18 +185,24 @@ class _Runner:
             progress.stopped = str(limit)
             return
         except ProviderError as error:
-            if error.kind in _FATAL:
-                raise
-            record = Record(case, arm.name, job.repeat, None, str(error))
+            # Stored even if it ends the run, so that a resume begins with other questions.
+            failure = Record(case, arm.name, job.repeat, None, str(error))
+            self._ledger.add_record(job.case_id, variant, failure)
             progress.failed += 1
-            progress.last_error = record.error
-        else:
-            record = Record(case, arm.name, job.repeat, result)
-            progress.done += 1
-            if case.gold is not None:
-                progress.scored[arm.name] += 1
-                progress.correct[arm.name] += outcome(record) == "correct"
+            progress.last_error = failure.error
+            if self._is_hopeless(error):
+                raise
+            return
+        record = Record(case, arm.name, job.repeat, result)
         self._ledger.add_record(job.case_id, variant, record)
+        progress.done += 1
+        if case.gold is not None:
+            progress.scored[arm.name] += 1
+            progress.correct[arm.name] += outcome(record) == "correct"
+
+    def _is_hopeless(self, error: ProviderError) -> bool:
+        # Moderation and firewalls answer 403 to one question's text.
+        return error.kind in FATAL and not (self._key_works and "(HTTP 403" in str(error))
 
     def _show(self) -> None:
         self.progress.calls, self.progress.cost = self._budget.calls, self._budget.cost

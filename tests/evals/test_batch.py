@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.provider import Say
+from tests.provider import Provider, Say
 from tests.sums import MODEL, adder, number_in, question, read_rows, solver, write_sums
 
 
@@ -75,7 +75,7 @@ def test_a_failure_is_an_error_and_only_its_call_is_repeated(batch, provider, ou
     assert read_rows(out)[2]["answer"] == "1002"
 
 
-@pytest.mark.parametrize("status", [401, 402, 404])
+@pytest.mark.parametrize("status", [401, 402, 403, 404])
 def test_a_hopeless_failure_stops_at_once(batch, provider, tmp_path, out, status):
     write_sums(tmp_path / "in.jsonl", 200)
     provider.respond = lambda _: Say(status=status)
@@ -165,6 +165,9 @@ def test_a_cache_serves_another_output(batch, provider, tmp_path):
     assert batch("--cache", "replies.db", "--max-calls", 1, out="again.jsonl").returncode == 0
     assert provider.served == before
     assert read_rows(tmp_path / "again.jsonl")[0]["usage"]["cached_calls"] == 5
+    with Provider(adder()) as other:
+        batch("--cache", "replies.db", "--base-url", other.url, out="other.jsonl")
+    assert other.served == before
 
 
 @pytest.mark.parametrize(

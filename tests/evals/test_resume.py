@@ -5,10 +5,16 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
+from langchain_openai import ChatOpenAI
 
+from jh_graph import evaluate
+from jh_graph.errors import ConfigError
+from jh_graph.evals.ledger import Ledger
 from jh_graph.evals.store import Run
+from jh_graph.models.source import describe
 from jh_graph.settings import Settings
 from tests.provider import Provider, Say
 from tests.sums import MODEL, adder, number_in, question, read_rows, sums, write_sums
@@ -64,9 +70,10 @@ def test_a_kill_repays_only_the_call_in_flight(cli, command, provider, out):
 
 
 @posix_only
-def test_ctrl_c_writes_what_is_done(command, provider, out):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_kill_writes_what_is_done(command, provider, out, stop):
     with stuck_at_the_last_solver(command, provider) as process:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         said = process.communicate(timeout=60)[1]
     assert process.returncode == 130 and "resumes" in said and "Traceback" not in said
     assert [row["answer"] for row in read_rows(out)] == ["1000", "1001", "1002", None]
@@ -188,3 +195,67 @@ def test_every_option_that_changes_outputs_is_part_of_a_runs_identity(cli):
     with Run.open("out.jsonl.run") as run:
         covered = {name.split()[0] for name in run.get("identity")}
     assert Settings.model_fields.keys() - covered - harmless - spelled_out == {"strong_model"}
+
+
+def test_another_host_is_refused_however_it_is_named(cli, provider, monkeypatch):
+    elsewhere = provider.url.replace("127.0.0.1", "localhost")
+    cli(*BATCH, "--max-calls", 5)
+    by_flag = cli(*BATCH, "--base-url", elsewhere)
+    monkeypatch.setenv("OPENAI_BASE_URL", elsewhere)
+    for done in (by_flag, cli(*BATCH)):
+        assert done.returncode == 2 and "server was '127.0.0.1'" in done.stderr
+    assert cli(*BATCH, "--base-url", provider.url).returncode == 0
+    assert provider.served == CALLS_FOR_FOUR
+
+
+def test_a_mistyped_judge_can_be_corrected_but_not_a_model_that_answered(cli, provider):
+    provider.respond = lambda r: Say(status=404) if r.model == "typo" else adder()(r)
+    assert cli(*BATCH, "--judge-model", "openai:typo", "--concurrency", 1).returncode == 1
+    assert cli(*BATCH, "--model", "openai:gpt-4o").returncode == 2
+    assert cli(*BATCH).returncode == 0
+    assert len(provider.asked("neutral")) == 4
+    assert cli(*BATCH, "--judge-model", "openai:gpt-4o").returncode == 2
+
+
+def test_a_forbidden_question_does_not_block_the_others(cli, provider, out):
+    provider.respond = lambda r: Say(status=403) if number_in(r) in (0, 2) else adder()(r)
+    assert cli(*BATCH, "--concurrency", 1).returncode == 1
+    assert provider.served == 1  # So far, it could be the key.
+    assert cli(*BATCH, "--concurrency", 1).returncode == 1
+    assert [row["answer"] for row in read_rows(out)] == [None, "1001", None, "1003"]
+
+
+def test_the_output_is_kept_current_during_a_run(cli, provider, out, monkeypatch):
+    monkeypatch.setattr("jh_graph.evals.batch._SECONDS_BETWEEN_WRITES", 0)
+    seen = []
+
+    def look_then_answer(request):
+        if number_in(request) == 1:
+            seen.append([row["answer"] for row in read_rows(out)])
+        return adder()(request)
+
+    provider.respond = look_then_answer
+    assert cli(*BATCH, "--concurrency", 1).returncode == 0
+    assert seen[0] == ["1000", None, None, None]
+
+
+def test_a_key_inside_a_model_object_is_not_stored(tmp_path):
+    def run(temperature):
+        chat = ChatOpenAI(model="gpt-4o-mini", temperature=temperature, extra_body={"k": "hunter2"})
+        model = chat.bind(extra_headers={"api-key": "hunter2"})
+        evaluate(sums(1), model, methods="base", output="run", api_key="hunter2")
+
+    run(0.1)
+    assert all(b"hunter2" not in path.read_bytes() for path in (tmp_path / "run").iterdir())
+    with pytest.raises(ConfigError, match="other settings"):
+        run(0.2)
+
+
+def test_a_run_that_describes_its_model_object_in_full_resumes(provider):
+    model = ChatOpenAI(model="gpt-4o-mini")
+    evaluate(sums(1), model, methods="base", output="run")
+    in_full = describe(model).replace(provider.origin, "http://127.0.0.1")
+    with Ledger.lock(Path("run")) as ledger:
+        ledger.put("identity", ledger.get("identity") | {"model": in_full})
+    evaluate(sums(2), model, methods="base", output="run")
+    assert provider.served == 2
