@@ -17,6 +17,7 @@ from pydantic import PrivateAttr
 from jh_graph.compiled import JekyllHydeGraph
 from jh_graph.errors import ConfigError, InputError
 from jh_graph.graph import compile_graph
+from jh_graph.inputs import check_input
 from jh_graph.models.cast import Cast
 from jh_graph.reading import AnswerFormat
 from jh_graph.settings import Model, Settings
@@ -54,7 +55,7 @@ class ChatJekyllHyde(BaseChatModel):
 
     model_name: str
     answer_format: AnswerFormat = "auto"
-    stop: list[str] | None = None
+    stop: list[str] | str | None = None
 
     _cast: Cast = PrivateAttr()
     _graph: JekyllHydeGraph = PrivateAttr()
@@ -69,6 +70,7 @@ class ChatJekyllHyde(BaseChatModel):
         fields = {name: options.pop(name) for name in own}
         cast = Cast(Settings.check(model=model, **options))
         cast.check()
+        check_input({"question": "?", "answer_format": fields.get("answer_format")})
         super().__init__(**{"model_name": cast.settings.method, **fields})
         # False keeps a surrounding graph's checkpointer from storing our inner steps.
         self._cast, self._graph = cast, compile_graph(cast, checkpointer=False)
@@ -79,7 +81,12 @@ class ChatJekyllHyde(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return {"model_name": self.model_name, "setup": self._cast.fingerprint + self.answer_format}
+        own = {
+            "model_name": self.model_name,
+            "answer_format": self.answer_format,
+            "stop": self.stop,
+        }
+        return {**own, "setup": self._cast.fingerprint}
 
     def bind_tools(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise _NoToolsError(
@@ -143,13 +150,15 @@ class ChatJekyllHyde(BaseChatModel):
         run_manager: BaseRunManager | None,
         *,
         max_tokens: int | None = None,
+        max_completion_tokens: int | None = None,
         answer_format: AnswerFormat | None = None,
         persona: str | None = None,
         **others: Any,
     ) -> tuple[Any, RunnableConfig]:
         for name in others.keys() - _IGNORED:
-            raise InputError(f"ChatJekyllHyde can't honour `{name}`. Leave it out.")
-        config = RunOptions(max_tokens=max_tokens, stop=stop or self.stop).config()
+            if others[name]:
+                raise InputError(f"ChatJekyllHyde can't honour `{name}`. Leave it out.")
+        config = RunOptions(max_tokens or max_completion_tokens, stop=stop or self.stop).config()
         if run_manager:
             config["callbacks"] = _callbacks_under(run_manager)
         answer_format = answer_format or self.answer_format

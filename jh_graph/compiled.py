@@ -1,10 +1,12 @@
 """The compiled graph: LangGraph's own, made to behave the same on every call path."""
 
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.runnables.graph import Graph
+from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
@@ -29,6 +31,27 @@ class JekyllHydeGraph(CompiledStateGraph[State, None, Input, Result]):
     ) -> AsyncIterator[Any]:
         return super().astream(*_checked(input, config), **options)
 
+    # In a streamed chain, the next step needs the result, and not each node's update.
+
+    def transform(
+        self, input: Iterator[Any], config: RunnableConfig | None = None, **options: Any
+    ) -> Iterator[Any]:
+        return self._as_one_step(options).transform(input, config)
+
+    def atransform(
+        self, input: AsyncIterator[Any], config: RunnableConfig | None = None, **options: Any
+    ) -> AsyncIterator[Any]:
+        return self._as_one_step(options).atransform(input, config)
+
+    def _as_one_step(self, options: dict[str, Any]) -> RunnableLambda[Any, Any]:
+        ask, aask = partial(self.invoke, **options), partial(self.ainvoke, **options)
+        return RunnableLambda(ask, aask, name=f"{self.name} result")
+
+    def as_tool(self, args_schema: Any = None, **options: Any) -> BaseTool:
+        # LangChain would make every input key a required argument.
+        defaults = {"arg_types": {"question": str}, "description": "Answer a question carefully."}
+        return super().as_tool(args_schema, **{**defaults, **options})
+
     def get_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Graph:
         graph = super().get_graph(config, xray=xray)
         return LoopSafeGraph(graph.nodes, graph.edges)
@@ -40,7 +63,7 @@ class JekyllHydeGraph(CompiledStateGraph[State, None, Input, Result]):
 
 def _checked(input: Any, config: RunnableConfig | None) -> tuple[Any, RunnableConfig]:
     if input is not None and not isinstance(input, Command):  # Those two resume a run.
-        nested = bool(ensure_config(config)["configurable"].get("checkpoint_ns"))
+        nested = bool((config or {}).get("configurable", {}).get("checkpoint_ns"))
         # With every key present, none is left over from a reused thread.
         input = check_input(input, nested=nested)
     return input, {**(config or {}), "recursion_limit": _NO_STEP_LIMIT}

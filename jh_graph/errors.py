@@ -38,9 +38,10 @@ class MissingExtraError(JekyllHydeError, ImportError):
 class ProviderError(JekyllHydeError, RuntimeError):
     """A model call failed, after the client's retries."""
 
-    def __init__(self, message: str, kind: Failure = "server") -> None:
+    def __init__(self, message: str, kind: Failure = "server", status: int | None = None) -> None:
         super().__init__(message)
         self.kind = kind
+        self.status = status  # The HTTP status, if the provider sent one.
 
 
 @contextmanager

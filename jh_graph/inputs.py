@@ -1,6 +1,7 @@
 """Check what a caller sent, before any paid call."""
 
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Any, get_args
 
 from langchain_core.messages import (
@@ -12,6 +13,7 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 from langchain_core.prompt_values import PromptValue
+from pydantic import BaseModel, RootModel
 
 from jh_graph.errors import InputError, unknown_name
 from jh_graph.reading import AnswerFormat
@@ -64,12 +66,11 @@ def check_persona(persona: object) -> str | None:
 
 def _is_last_turns_persona(given: Mapping[str, Any]) -> bool:
     """A parent graph that keeps our output hands it back, with a persona for another question."""
-    solutions, usage = given.get("solutions"), given.get("usage")
-    if not isinstance(solutions, list):
-        return False
-    used = [solution.get("persona") for solution in solutions if isinstance(solution, dict)]
-    was_generated = not isinstance(usage, dict) or "persona" in usage.get("by_role", ())
-    return was_generated and given.get("persona") in used
+    solutions = given.get("solutions")
+    if not solutions or not isinstance(solutions, list):
+        return bool(given.get("answer") or given.get("status"))
+    generated = (s for s in solutions if isinstance(s, dict) and not s.get("persona_given"))
+    return given.get("persona") in [solution.get("persona") for solution in generated]
 
 
 def _as_mapping(raw: object) -> Mapping[str, Any]:
@@ -79,8 +80,17 @@ def _as_mapping(raw: object) -> Mapping[str, Any]:
         return {"question": raw}
     if isinstance(raw, PromptValue):
         return {"messages": raw.to_messages()}
+    if isinstance(raw, BaseMessage):
+        return {"messages": [raw]}
     if isinstance(raw, list):
         return {"messages": raw}
+    if isinstance(raw, RootModel):  # What `get_input_schema` gives.
+        return _as_mapping(raw.root)
+    if isinstance(raw, BaseModel) or is_dataclass(raw):  # A parent graph's state.
+        return {
+            name: getattr(raw, name)
+            for name in getattr(raw, "__dataclass_fields__", None) or vars(raw)
+        }
     raise InputError(f'The input is a {type(raw).__name__}. Pass {{"question": "..."}}.')
 
 

@@ -14,6 +14,7 @@ from jh_graph.errors import ConfigError, unknown_name
 PromptForm = Literal["persona", "persona_task", "task"]
 
 _SLOT = re.compile(r"\{(\w+)\}")
+_MEANT_AS_SLOT = re.compile(r"(?<![\w}])\{([a-zA-Z]\w+)\}")  # Not LaTeX, as in \boxed{answer}.
 _LABEL = re.compile(r"\[\[([^\[\]\n]{1,40})\]\]")
 
 _JUDGE_RULES = """\
@@ -134,7 +135,7 @@ class Prompts:
         """The persona solver's system message, in one of the three forms of Table 15."""
         role = fill(self.role, persona=persona) if persona and form != "task" else ""
         task = self.task if form != "persona" else ""
-        return ". ".join(part for part in (role, task) if part)
+        return f"{role.rstrip('.')}. {task}" if role and task else role or task
 
 
 def fill(template: str, **values: object) -> str:
@@ -153,7 +154,7 @@ def _check_slots(name: str, template: object) -> None:
         raise ConfigError(f"The {name} prompt must be a string, not {type(template).__name__}.")
     allowed, *needed = (group.split() for group in _SLOTS.get(name, ("",)))
     used = set(_SLOT.findall(template))
-    for slot in used.difference(allowed):
+    for slot in set(_MEANT_AS_SLOT.findall(template)).difference(allowed):
         slots = ", ".join(f"{{{known}}}" for known in allowed) or "none"
         raise ConfigError(f"The {name} prompt has an unknown slot {{{slot}}}. Its slots: {slots}.")
     for group in needed:

@@ -18,6 +18,7 @@ SupportLevel = Literal["unanimous", "vote", "close_vote", "judge", "strong_model
 class Solution(TypedDict):
     solver: str
     persona: str | None
+    persona_given: bool  # By the caller, and not generated.
     explanation: str
     answer: str | None
     unit: str | None
@@ -67,9 +68,7 @@ class Input(TypedDict, total=False):
     persona: str | None
 
 
-class Result(TypedDict):
-    """The answer, how it was decided and what it cost."""
-
+class _Outcome(TypedDict):
     answer: str
     unit: str | None
     status: Literal["answered", "cant_answer"]
@@ -78,15 +77,24 @@ class Result(TypedDict):
     support: Support
     explanation: str
     persona: str | None
-    solutions: Annotated[list[Solution], merge_solutions]
     rounds: list[Round]
+
+
+class Result(_Outcome):
+    """The answer, how it was decided and what it cost."""
+
+    solutions: list[Solution]
+    usage: Usage
+
+
+class State(_Outcome):
+    # The reducers stay out of Result: a user's state built on it would add up questions.
+    solutions: Annotated[list[Solution], merge_solutions]
     usage: Annotated[Usage, merge_usage]
-
-
-class State(Result):
     question: str
     messages: list[Any]  # The turns before the question, as {"role", "content"}.
     answer_format: AnswerFormat
+    given_persona: str | None
     personas: list[str | None]  # The roles of solvers that are sampled.
 
 

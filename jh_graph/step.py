@@ -9,7 +9,7 @@ import hashlib
 import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -63,14 +63,20 @@ class ModelStep(Runnable[State, Update]):
         requests = self._requests(input, config)
         if len(requests) < 2:
             return self._update(input, requests, [request.run() for request in requests])
-        with ContextThreadPoolExecutor(len(requests)) as pool:
+        with ContextThreadPoolExecutor(_at_once(config, requests)) as pool:
             return self._update(input, requests, list(pool.map(_Request.run, requests)))
 
     async def ainvoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Update:
         requests = self._requests(input, config)
         if len(requests) < 2:
             return self._update(input, requests, [await request.arun() for request in requests])
-        tasks = [asyncio.create_task(request.arun()) for request in requests]
+        slots = asyncio.Semaphore(_at_once(config, requests))
+
+        async def run(request: _Request) -> Reply:
+            async with slots:
+                return await request.arun()
+
+        tasks = [asyncio.create_task(run(request)) for request in requests]
         try:
             return self._update(input, requests, await asyncio.gather(*tasks))
         finally:
@@ -90,6 +96,10 @@ class ModelStep(Runnable[State, Update]):
         return {**self._absorb(self._cast, state, replies), "usage": reduce(add_usage, usages)}
 
 
+def _at_once(config: RunnableConfig | None, requests: list["_Request"]) -> int:
+    return (config or {}).get("max_concurrency") or len(requests)
+
+
 class _Request:
     """One call on its way: through the interceptor and the cache, to the model."""
 
@@ -99,10 +109,12 @@ class _Request:
             run = RunOptions()
         solving = call.role.endswith("solver")
         limits = [n for n in (run.max_tokens, cast.settings.max_tokens) if n and solving]
+        call = replace(call, player=call.player.under(config))
         self.call, self._cache, self._intercept = call, cast.cache, run.intercept
         self._messages = call.player.as_text(call.messages)
         self._max_tokens = min(limits, default=None)
-        self._options = {"stop": list(run.stop)} if run.stop and solving else {}
+        stop = [run.stop] if isinstance(run.stop, str) else list(run.stop or ())
+        self._options = {"stop": stop} if stop and solving else {}
         self._failures = 0
         self._left_out: set[str] = set()
         self._config: RunnableConfig = {
@@ -114,8 +126,8 @@ class _Request:
     def run(self) -> Reply:
         if self._cache is None:
             return self._send()
-        if (reply := self._cache.get(self._key())) is None:
-            self._cache.put(self._key(), reply := self._send())
+        if (reply := self._cache.get(self._cache_key())) is None:
+            self._cache.put(self._cache_key(), reply := self._send())
         return reply
 
     async def arun(self) -> Reply:
@@ -126,8 +138,10 @@ class _Request:
     async def _through_cache(self) -> Reply:
         if self._cache is None:
             return await self._asend()
-        if (reply := await asyncio.to_thread(self._cache.get, self._key())) is None:
-            await asyncio.to_thread(self._cache.put, self._key(), reply := await self._asend())
+        if (reply := await asyncio.to_thread(self._cache.get, self._cache_key())) is None:
+            await asyncio.to_thread(
+                self._cache.put, self._cache_key(), reply := await self._asend()
+            )
         return reply
 
     def _send(self) -> Reply:
@@ -174,3 +188,8 @@ class _Request:
         return hashlib.sha256(
             json.dumps([*parts, self._max_tokens, self._options]).encode()
         ).hexdigest()
+
+    def _cache_key(self) -> str:
+        """A cache outlives a run, and two servers may give one name to different models."""
+        servers = " ".join(self.call.player.source.addresses)
+        return self._key() + hashlib.sha256(servers.encode()).hexdigest()[:16]

@@ -1,7 +1,9 @@
 """Count the solvers' answers."""
 
+import unicodedata
+
 from jh_graph.reading import Answer, is_countable, same_answer
-from jh_graph.state import Solution
+from jh_graph.state import Result, Solution
 
 WINNING_LEAD = 2
 
@@ -41,3 +43,11 @@ def can_count(solutions: list[Solution]) -> bool:
 def finalists(solutions: list[Solution]) -> list[Solution]:
     """The two solutions that a judge compares."""
     return solutions if len(solutions) == 2 else [group[0] for group in tally(solutions)[:2]]
+
+
+def stated(found: Solution | Result) -> str:
+    """An answer with its unit, as a person writes it: 5 cm, 5%, $5."""
+    answer, unit = found["answer"] or "", found["unit"]
+    if unit and len(unit) == 1 and not unit.isalpha():
+        return unit + answer if unicodedata.category(unit) == "Sc" else answer + unit
+    return f"{answer} {unit}" if unit else answer

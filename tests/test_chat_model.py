@@ -83,7 +83,7 @@ def test_a_failure_is_raised_from_a_stream(chat, provider):
 
 
 def test_stop_and_max_tokens_reach_the_solvers_alone(chat, provider):
-    chat.invoke(QUESTION, stop=["END"], max_tokens=50)
+    chat.invoke(QUESTION, stop="END", max_tokens=50)
     sent = {
         r.role: (r.body.get("stop"), r.body.get("max_completion_tokens")) for r in provider.requests
     }

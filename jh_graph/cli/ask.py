@@ -26,7 +26,7 @@ _DECIDED = {
 _REASONS = {
     "judge_inconsistent": (
         "the judge never settled on one solution",
-        "a stronger --judge-model, a higher --max-attempts, or --method panel",
+        "--method panel, a stronger --judge-model, or (in a looping method) more --max-attempts",
     ),
     "judge_unreadable": (
         "no verdict of the judge could be read",
@@ -97,13 +97,11 @@ def _show_progress(node: str, update: dict[str, Any]) -> None:
 
 
 def _headline(solution: Solution) -> str:
+    from jh_graph.votes import stated
+
     role = f" ({solution['persona']})" if solution["persona"] else ""
-    answer = shorten(_stated(solution), 200) or f"no answer ({solution['problem']})"
+    answer = shorten(stated(solution), 200) or f"no answer ({solution['problem']})"
     return f"{solution['solver'].capitalize()} solver{role}: {answer}"
-
-
-def _stated(found: Solution | Result) -> str:
-    return " ".join(filter(None, (found["answer"], found["unit"])))
 
 
 def _describe_round(attempt: Round) -> str:
@@ -115,11 +113,13 @@ def _describe_round(attempt: Round) -> str:
 
 
 def _summary(result: Result, seconds: float) -> str:
+    from jh_graph.votes import stated
+
     if result["decided_by"]:
         how = _DECIDED[result["decided_by"]].format(
             attempts=len(result["rounds"]), **result["support"]
         )
-        lines = [result["explanation"], "", f"Answer: {_stated(result)}", f"Decided by {how}."]
+        lines = [result["explanation"], "", f"Answer: {stated(result)}", f"Decided by {how}."]
     else:
         why, advice = _REASONS[result["reason"] or "unreadable"]
         lines = [f"{result['answer']}: {why}.", ""]
@@ -127,9 +127,10 @@ def _summary(result: Result, seconds: float) -> str:
             lines += [_headline(solution), indent(solution["explanation"], "    "), ""]
         lines.append(f"Try {advice}.")
     usage = result["usage"]
+    calls = f"{usage['calls']} call{'s' * (usage['calls'] != 1)}"
     cached = f" ({usage['cached_calls']} more from the cache)" if usage["cached_calls"] else ""
     lines.append(
-        f"Cost: {usage['calls']} calls{cached}, {usage['input_tokens']:,} tokens in and "
+        f"Cost: {calls}{cached}, {usage['input_tokens']:,} tokens in and "
         f"{usage['output_tokens']:,} out, {dollars(usage['cost'])}, {seconds:.1f} s."
     )
     return "\n".join(lines)

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from jh_graph.errors import ConfigError, ProviderError
+from jh_graph.models.inspection import is_local, name_of
 from jh_graph.models.prices import Prices, cost_of
 from jh_graph.models.reply import Reply
-from jh_graph.models.source import is_local, name_of
 from jh_graph.settings import Model
 
 CONCURRENCY = 8

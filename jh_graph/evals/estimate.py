@@ -10,8 +10,8 @@ from jh_graph.evals.ledger import merged_identity
 from jh_graph.evals.plan import Plan, waits_for_budget
 from jh_graph.evals.records import Arm
 from jh_graph.evals.store import FILE_NAME, Run
+from jh_graph.models.inspection import name_of
 from jh_graph.models.prices import cost_of
-from jh_graph.models.source import name_of
 from jh_graph.nodes.judges import SCORE_SAMPLES
 
 SOLUTION_TOKENS = 300

@@ -11,7 +11,6 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from jh_graph.errors import ConfigError
-from jh_graph.evals.identity import is_same
 from jh_graph.evals.plan import MODEL_OF, Plan
 from jh_graph.evals.records import Record
 from jh_graph.evals.reprice import reprice
@@ -143,7 +142,7 @@ def merged_identity(run: Run, plan: Plan) -> dict[str, Any]:
     # Until a call has been answered, as after a mistyped model, there is nothing to mix.
     old: dict[str, Any] = run.get("identity") if spent["calls"] + spent["cached_calls"] else {}
     for name, value in new.items():
-        if not is_same(old.get(name, value), value):
+        if old.get(name, value) != value:
             was, now = repr(old[name]), repr(value)
             change = f"{was}, not {now}" if max(len(was), len(now)) < 80 else "different"
             raise ConfigError(
@@ -156,5 +155,5 @@ def merged_identity(run: Run, plan: Plan) -> dict[str, Any]:
 def _connect(folder: Path) -> sqlite3.Connection:
     # In a notebook the run has a thread of its own, while the caller's thread only waits.
     return sqlite3.connect(
-        folder / FILE_NAME, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        folder / FILE_NAME, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )

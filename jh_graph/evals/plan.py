@@ -10,11 +10,11 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from jh_graph.compiled import JekyllHydeGraph
-from jh_graph.evals.identity import hosts, label, make_portable
+from jh_graph.evals.identity import hosts, label
 from jh_graph.evals.records import Arm, Case
 from jh_graph.graph import compile_graph
 from jh_graph.models.cast import Cast
-from jh_graph.models.source import name_of
+from jh_graph.models.inspection import name_of
 from jh_graph.settings import Model, Settings
 
 # The option that names the model of each call's role. A solver's model extracts its answer.
@@ -72,7 +72,6 @@ class Plan:
         if (arm.name, variant) not in self._graphs:
             cast = Cast(self._settings_of(arm, json.loads(variant)))
             cast.check()
-            make_portable(cast)
             self._hosts |= hosts(cast)
             self._graphs[arm.name, variant] = compile_graph(cast)
         return self._graphs[arm.name, variant]

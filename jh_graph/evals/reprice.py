@@ -5,8 +5,8 @@ import sqlite3
 from functools import reduce
 
 from jh_graph.evals.plan import MODEL_OF, Plan
+from jh_graph.models.inspection import name_of
 from jh_graph.models.prices import cost_of
-from jh_graph.models.source import name_of
 from jh_graph.usage import add_spend, no_spend
 
 

@@ -202,7 +202,7 @@ class _Runner:
 
     def _is_hopeless(self, error: ProviderError) -> bool:
         # Moderation and firewalls answer 403 to one question's text.
-        return error.kind in FATAL and not (self._key_works and "(HTTP 403" in str(error))
+        return error.kind in FATAL and not (self._key_works and error.status == 403)
 
     def _show(self) -> None:
         self.progress.calls, self.progress.cost = self._budget.calls, self._budget.cost

@@ -68,7 +68,9 @@ class Run:
         address = f"{(folder / FILE_NAME).resolve().as_uri()}?mode=ro"
         with (
             storing(folder),
-            closing(sqlite3.connect(address, BUSY_SECONDS, uri=True, isolation_level=None)) as db,
+            closing(
+                sqlite3.connect(address, timeout=BUSY_SECONDS, uri=True, isolation_level=None)
+            ) as db,
         ):
             db.execute("BEGIN")
             check_format(db, folder)

@@ -6,42 +6,57 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableWithFallbacks
 
-_LENGTH_FIELDS = ("max_tokens", "num_predict", "max_output_tokens")
+_SAMPLING = {"temperature", "seed"}
+_LENGTH_FIELDS = ("max_tokens", "max_completion_tokens", "num_predict", "max_output_tokens")
 
 
-def adapt(model: Runnable[Any, Any], wanted: Mapping[str, Any]) -> Runnable[Any, Any]:
-    """Apply those of `temperature`, `max_tokens`, `schema` and `timeout` that the model has."""
+def adapt(
+    model: Runnable[Any, Any], wanted: Mapping[str, Any], timeout: float
+) -> Runnable[Any, Any]:
+    """Apply those of `temperature`, `seed`, `max_tokens` and `schema` that the model has.
+
+    `timeout` is for a model that has none of its own.
+    """
     if isinstance(model, BaseChatModel):
-        return model.model_copy(update=_changes(model, wanted))
+        copy = model.model_copy(update=_changes(model, wanted, timeout))
+        waits_for_ever = getattr(model, "default_request_timeout", timeout) is None  # Anthropic.
+        return copy.bind(timeout=timeout) if waits_for_ever else copy
     if isinstance(model, RunnableWithFallbacks):
-        first, *others = (adapt(option, wanted) for option in model.runnables)
+        first, *others = (adapt(option, wanted, timeout) for option in model.runnables)
         return model.model_copy(update={"runnable": first, "fallbacks": others})
+    # What is bound to a model wins over the copy's fields.
     wrapper: Any = model
-    if isinstance(getattr(wrapper, "bound", None), Runnable):
-        # What was bound would win over the copy's fields.
-        kwargs = {key: value for key, value in wrapper.kwargs.items() if key not in wanted}
-        if limit := wrapper.kwargs.get("max_tokens"):
-            wanted = {**wanted, "max_tokens": min(limit, wanted.get("max_tokens", limit))}
-        model = wrapper.model_copy(update={"bound": adapt(wrapper.bound, wanted), "kwargs": kwargs})
-    return model
+    kwargs = {
+        key: value for key, value in wrapper.kwargs.items() if key not in _SAMPLING & {*wanted}
+    }
+    kwargs |= _shortened(kwargs, wanted)
+    copied: Runnable[Any, Any] = wrapper.model_copy(
+        update={"bound": adapt(wrapper.bound, wanted, timeout), "kwargs": kwargs}
+    )
+    return copied
 
 
-def _changes(model: BaseChatModel, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    fields = type(model).model_fields
+def _changes(model: BaseChatModel, wanted: Mapping[str, Any], timeout: float) -> dict[str, Any]:
+    fields = vars(model)
     # A cache keyed on the prompt would turn every attempt and vote into a copy of the first.
     # A stream would leak into the app's own, and some servers leave usage out of it.
     changes: dict[str, Any] = {"cache": False, "disable_streaming": True}
-    if "temperature" in wanted and "temperature" in fields:
-        changes["temperature"] = wanted["temperature"]
-    if limit := wanted.get("max_tokens"):
-        for field in fields.keys() & _LENGTH_FIELDS:
-            changes[field] = min(limit, getattr(model, field) or limit)
+    changes |= {name: wanted[name] for name in _SAMPLING & wanted.keys() & fields.keys()}
+    changes |= _shortened(fields, wanted)
     schema = wanted.get("schema")
     if "root_async_client" in fields and "extra_body" in fields:
-        changes |= _openai_changes(model, schema, wanted["timeout"])
-    elif schema and "num_predict" in fields:
+        changes |= _openai_changes(model, schema, timeout)
+    elif schema and "num_predict" in fields:  # Ollama.
         changes["format"] = schema
     return changes
+
+
+def _shortened(own: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, int]:
+    """A model's limits on a reply's length, under each name that it has for one."""
+    if not (limit := wanted.get("max_tokens")):
+        return {}
+    limits = {name: own[name] or 0 for name in own.keys() & _LENGTH_FIELDS}
+    return {name: value if 0 < value < limit else limit for name, value in limits.items()}
 
 
 def _openai_changes(model: Any, schema: object, timeout: float) -> dict[str, Any]:

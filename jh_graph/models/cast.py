@@ -18,7 +18,7 @@ class Cast:
         self.settings = settings
         self.prompts = settings.prompts
         self.cache = ReplyCache(settings.cache) if settings.cache else None
-        self._sources: dict[object, Source] = {}
+        self.sources: dict[object, Source] = {}
 
         self.neutral = self._player(None, 0.0)
         self.neutral_sampled = self._player(None, SAMPLING_TEMPERATURE)
@@ -29,7 +29,7 @@ class Cast:
         self.judge = self._own_or_at(settings.judge_model, settings.judge_temperature)
 
     def check(self) -> None:
-        for source in self._sources.values():
+        for source in self.sources.values():
             source.check()
 
     @cached_property
@@ -37,14 +37,15 @@ class Cast:
         """Differs between any two setups that could answer differently."""
         players = (self.neutral, self.in_role, self.strong, self.namer, self.judge)
         options = [item for item in self.settings if not item[0].endswith("model")]
-        return sha256(repr([options, *(p.identity for p in players)]).encode()).hexdigest()[:16]
+        models = [(player.identity, player.source.addresses) for player in players]
+        return sha256(repr([options, models]).encode()).hexdigest()[:16]
 
     def _player(self, model: Model | None, temperature: float | None) -> Player:
         model = self.settings.model if model is None else model
         key = model if isinstance(model, str) else id(model)
-        if key not in self._sources:
-            self._sources[key] = Source(model, self.settings)
-        return Player(self._sources[key], temperature, self.settings.prices)
+        if key not in self.sources:
+            self.sources[key] = Source(model, self.settings)
+        return Player(self.sources[key], temperature, self.settings.prices)
 
     def _own_or_at(self, model: Model | None, temperature: float) -> Player:
         """An object given for this very role keeps its own temperature."""

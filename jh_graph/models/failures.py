@@ -61,7 +61,8 @@ def provider_error(error: Exception, model: str, secrets: Iterable[str]) -> Prov
     # Providers quote parts of a refused key, in forms that no pattern covers.
     detail = "" if kind == "auth" or not said else f": {said}"
     cause = f"HTTP {status}" if status else type(error).__name__
-    return ProviderError(f"The model {model} {_ADVICE[kind]}. ({cause}{detail})", kind)
+    advice = "raised an error" if kind == "malformed" and not is_garbled(error) else _ADVICE[kind]
+    return ProviderError(f"The model {model} {advice}. ({cause}{detail})", kind, status)
 
 
 def classify(error: Exception) -> Failure:
@@ -78,6 +79,12 @@ def classify(error: Exception) -> Failure:
     if isinstance(status, int):
         return "bad_request" if 400 <= status < 500 else "server"
     return "malformed"
+
+
+def is_garbled(error: Exception) -> bool:
+    """Whether the client failed as one does on a reply of the wrong shape."""
+    unparsed = isinstance(error, ValueError | LookupError | TypeError | AttributeError)
+    return unparsed and classify(error) == "malformed"
 
 
 def refused_parameter(error: Exception, constrained: bool) -> str | None:

@@ -7,13 +7,14 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig
 
 from jh_graph.models.adapt import adapt
-from jh_graph.models.failures import classify, provider_error
+from jh_graph.models.failures import classify, is_garbled, provider_error
+from jh_graph.models.inspection import chat_models, describe, is_local, secrets
 from jh_graph.models.prices import Prices, cost_of
 from jh_graph.models.reply import Reply
-from jh_graph.models.source import Source, chat_models, is_local
+from jh_graph.models.source import Source
 
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
 _TRUNCATED = ("length", "max_tokens", "context_exceeded")
@@ -32,7 +33,11 @@ class Player:
 
     @cached_property
     def identity(self) -> str:
-        return f"{self.source.identity} at {self.temperature}"
+        return f"{describe(self.source.given)} at {self.temperature}"
+
+    def under(self, config: RunnableConfig) -> "Player":
+        source = self.source.under(config)
+        return self if source is self.source else Player(source, self.temperature, self._prices)
 
     def model(
         self, schema: str | None, max_tokens: int | None, left_out: set[str]
@@ -46,9 +51,7 @@ class Player:
             return messages
         return [{**m, "content": m["content"].replace("<|", "<\u200b|")} for m in messages]
 
-    def read(self, message: BaseMessage | str) -> Reply:
-        if isinstance(message, str):  # A completion model.
-            return Reply(message)
+    def read(self, message: BaseMessage) -> Reply:
         metadata = message.response_metadata
         finishes = {str(metadata.get(key)).lower() for key in _FINISH_KEYS}
         if "error" in finishes:
@@ -68,23 +71,25 @@ class Player:
 
     def wait_or_raise(self, error: Exception, failures: int) -> float:
         """Seconds to wait before the call is made again, after so many earlier failures."""
-        kind = classify(error)
-        if failures < self.source.retries and self._is_ours_to_retry(kind):
+        if failures < self.source.retries and self._is_ours_to_retry(error):
             return 0.5 * 2.0 ** min(failures, 5)
         # Without its cause, which can quote a key.
-        raise provider_error(error, self.source.name, self.source.secrets) from None
+        raise provider_error(error, self.source.name, secrets(self.source.load())) from None
 
-    def _is_ours_to_retry(self, kind: str) -> bool:
+    def _is_ours_to_retry(self, error: Exception) -> bool:
         """Clients retry HTTP failures themselves and honour Retry-After: don't multiply that."""
         if not isinstance(self.source.given, str):
             return False
-        has_retries = any(hasattr(chat, "max_retries") for chat in chat_models(self.source.load()))
-        return kind == "malformed" or (kind in _PASSING and not has_retries)
+        has_retries = any(
+            hasattr(chat, "max_retries") for chat, _ in chat_models(self.source.load())
+        )
+        return is_garbled(error) or (classify(error) in _PASSING and not has_retries)
 
     def _adapt(
         self, schema: str | None, max_tokens: int | None, left_out: frozenset[str]
     ) -> Runnable[Any, Any]:
-        wanted: dict[str, Any] = {"timeout": self.source.timeout}
+        # With one seed, every attempt and vote would be a copy of the first.
+        wanted: dict[str, Any] = {} if self.temperature == 0 else {"seed": None}
         if "temperature" in left_out:
             wanted["temperature"] = None
         elif self.temperature is not None:
@@ -93,7 +98,7 @@ class Player:
             wanted["schema"] = json.loads(schema)
         if max_tokens:
             wanted["max_tokens"] = max_tokens
-        return adapt(self.source.load(), wanted)
+        return adapt(self.source.load(), wanted, self.source.timeout)
 
     def _cost(self, usage: dict[str, Any], reported_name: object) -> float | None:
         if not usage and not is_local(self.source.given):

@@ -2,61 +2,30 @@
 
 import asyncio
 import os
+import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableWithFallbacks
+from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import SecretStr
 
 from jh_graph.errors import ConfigError
 from jh_graph.models import local
+from jh_graph.models.inspection import addresses, chat_models, configured, is_local, name_of
 from jh_graph.settings import Model, Settings
 
 TIMEOUT = 120.0
 LOCAL_TIMEOUT = 1800.0  # Calls wait for each other on the user's own processor.
 
 # Beside a base URL, any other prefix is part of the model's name, as in "llama3:8b".
-_URL_PROVIDERS = ("openai", "anthropic", "ollama", "groq", "together", "fireworks", "mistralai")
-
-
-def is_local(model: object) -> bool:
-    return isinstance(model, str) and model.partition(":")[0] == "local"
-
-
-def chat_models(model: Runnable[Any, Any]) -> Iterator[BaseChatModel]:
-    """The chat models under `bind`, `with_retry` and `with_fallbacks`."""
-    if isinstance(model, BaseChatModel):
-        yield model
-    elif isinstance(model, RunnableWithFallbacks):
-        for option in model.runnables:
-            yield from chat_models(option)
-    elif isinstance(bound := getattr(model, "bound", None), Runnable):
-        yield from chat_models(bound)
-
-
-def name_of(model: Model) -> str:
-    """A name to show and to look prices up by."""
-    if isinstance(model, str):
-        return model
-    chat = next(chat_models(model), model)
-    name = getattr(chat, "model_name", None) or getattr(chat, "model", None)
-    return name if isinstance(name, str) else type(chat).__name__
-
-
-def describe(model: Model) -> str:
-    """What determines a model's replies, the same in every process, with no key in it."""
-    if isinstance(model, str):
-        return model
-    parts: list[object] = [
-        (type(chat).__name__, name_of(chat), _address(chat), _parameters(chat))
-        for chat in chat_models(model)
-    ]
-    if isinstance(model, RunnableBinding):
-        parts.append(sorted(model.kwargs.items()))
-    return repr(parts or model)
+_PROVIDER = re.compile(
+    r"(?:openai|anthropic|ollama|azure|bedrock|google|baseten|cohere|deepseek|fireworks|groq"
+    r"|huggingface|ibm|litellm|mistralai|nvidia|openrouter|perplexity|together|upstage|xai)"
+    r"(?:_[a-z_]+)?:"
+)
 
 
 class Source:
@@ -75,8 +44,11 @@ class Source:
         """Raise now for a missing key, package or file, rather than amid paid calls."""
         if is_local(self.given):
             local.check(self.name)
-        else:
-            self.load()
+        elif not any(chat_models(configured(self.load(), {}))):
+            raise ConfigError(
+                f"A {self.name} is not a chat model, so it can't take each role's temperature. "
+                "Pass the chat model itself; bind, with_retry and with_fallbacks are fine."
+            )
 
     def load(self) -> Runnable[Any, Any]:
         with self._lock:
@@ -100,18 +72,15 @@ class Source:
         threading.Thread(target=load, daemon=True).start()
         await asyncio.wrap_future(done)
 
-    @property
-    def identity(self) -> str:
-        """What `describe` gives, with the address that a name stands for here."""
-        if is_local(self.given) or not isinstance(self.given, str):
-            return describe(self.given)
-        return " ".join([self.name, *map(_address, chat_models(self.load()))])
+    def under(self, config: RunnableConfig) -> "Source":
+        """For a configurable model, the one that this run has chosen."""
+        if isinstance(self.given, str) or (model := configured(self.given, config)) is self.given:
+            return self
+        return Source(model, self._settings)
 
     @property
-    def secrets(self) -> list[str]:
-        values = (value for chat in chat_models(self.load()) for value in vars(chat).values())
-        keys = (value.get_secret_value() for value in values if isinstance(value, SecretStr))
-        return [key for key in keys if len(key) > 3]
+    def addresses(self) -> list[str]:
+        return [] if is_local(self.given) else addresses(self.load())
 
     @property
     def retries(self) -> int:
@@ -151,7 +120,10 @@ class Source:
             options.setdefault("api_key", "not-needed")  # The client insists on one.
         if provider == "ollama":
             # Without keep-alive, no connection outlives the event loop that opened it.
-            options["client_kwargs"] = {"timeout": self.timeout, "headers": {"Connection": "close"}}
+            headers = {"Connection": "close"}
+            if key := options.pop("api_key", None):
+                headers["Authorization"] = f"Bearer {key.get_secret_value()}"
+            options["client_kwargs"] = {"timeout": self.timeout, "headers": headers}
         try:
             model: BaseChatModel = init_chat_model(name, **options)
         except Exception as error:  # Each provider has its own type for a missing key.
@@ -167,7 +139,7 @@ class Source:
 
 
 def _with_provider(name: str) -> str:
-    return name if name.partition(":")[0] in _URL_PROVIDERS else f"openai:{name}"
+    return name if _PROVIDER.match(name) else f"openai:{name}"
 
 
 def _why_not_loaded(name: str, error: Exception) -> str:
@@ -181,15 +153,3 @@ def _why_not_loaded(name: str, error: Exception) -> str:
         return f"The model {name} needs a key. Set OPENAI_API_KEY, or use the model 'local'."
     # Pydantic goes on to quote the options, which can hold a key.
     return f"Can't load the model {name}: {' '.join(said.split('[type=')[0].split())[:300]}"
-
-
-def _address(chat: BaseChatModel) -> str:
-    client = getattr(chat, "root_client", None)
-    url = getattr(client, "base_url", None) or getattr(chat, "anthropic_api_url", None)
-    return str(url or getattr(chat, "base_url", "")).rpartition("@")[2]
-
-
-def _parameters(chat: BaseChatModel) -> list[tuple[str, object]]:
-    known = {**chat.asdict(), "temperature": getattr(chat, "temperature", None)}
-    neutral = ("stream", "streaming", "max_retries", "default_request_timeout")
-    return sorted((k, v) for k, v in known.items() if v is not None and k not in neutral)

@@ -11,7 +11,7 @@ from jh_graph.prompts import PAPER_VERDICT, VERDICT, VERDICT_OR_SAME, Prompts, f
 from jh_graph.reading import find_options, read_reasoning, read_scores, read_verdict
 from jh_graph.state import Round, Solution, State, Update, Verdict
 from jh_graph.step import Call
-from jh_graph.votes import finalists
+from jh_graph.votes import finalists, stated
 
 SAME = "same"
 PORTIA_PARTS = 3
@@ -101,7 +101,7 @@ def _call(
     values = {"question": with_history(state["question"], state["messages"])}
     for side, name, solution in zip("AB", names, order, strict=True):
         values[f"name{side}"] = name
-        values[f"assistant{side}_answer"] = _stated(solution)
+        values[f"assistant{side}_answer"] = stated(solution) or "(none)"
         values[f"assistant{side}_explanation"] = solution["explanation"]
     if "{parts}" in template:
         values["parts"] = _interleave(names, order)
@@ -109,10 +109,6 @@ def _call(
     label = re.compile(rf"\[\[ ?({'|'.join(map(re.escape, labels))}) ?\]\]", re.IGNORECASE)
     prompt = fill(template, **{slot: label.sub(r"(\1)", text) for slot, text in values.items()})
     return Call(cast.judge, "judge", [{"role": "user", "content": prompt}], sample, schema)
-
-
-def _stated(solution: Solution) -> str:
-    return " ".join(filter(None, (solution["answer"] or "(none)", solution["unit"])))
 
 
 def _interleave(names: tuple[str, str], order: list[Solution]) -> str:

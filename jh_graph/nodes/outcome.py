@@ -24,7 +24,7 @@ def prepare(cast: Cast, state: State) -> Update:
     if cast.settings.method == "fixed_persona" and not persona:
         raise InputError('fixed_persona needs a persona (--persona), such as "Math teacher".')
     cleared = dict.fromkeys((*_OUTCOME_KEYS, "solutions", "usage"))
-    return {**cleared, "persona": persona, "personas": [], "rounds": []}
+    return {**cleared, "persona": persona, "given_persona": persona, "personas": [], "rounds": []}
 
 
 def finish(cast: Cast, state: State) -> Update:
@@ -49,7 +49,7 @@ def finish(cast: Cast, state: State) -> Update:
         "decided_by": how,
         "support": Support(
             level=_level(how, len(agreeing), len(solutions), lead(groups)),
-            agreeing=len(agreeing),
+            agreeing=len(agreeing) + (len(groups[1]) if _called_the_same(state, groups) else 0),
             solvers=len(solutions),
         ),
         "explanation": chosen["explanation"],
@@ -74,6 +74,10 @@ def _choose(
     voted = len(solutions) > 2 or method.endswith("_voting")
     # A complete solution explains the answer better than one that was cut off after stating it.
     return min(groups[0], key=lambda s: s["truncated"]), "vote" if voted else "agreement"
+
+
+def _called_the_same(state: State, groups: list[list[Solution]]) -> bool:
+    return len(groups) > 1 and any(attempt["winner"] == SAME for attempt in state["rounds"])
 
 
 def _reason(state: State, groups: list[list[Solution]]) -> Reason:

@@ -120,6 +120,7 @@ def _solution(cast: Cast, state: State, solver: Solver, reply: Reply) -> Solutio
     solution = Solution(
         solver=solver.name,
         persona=solver.persona,
+        persona_given=bool(solver.persona) and solver.persona == state["given_persona"],
         explanation=text,
         answer=None,
         unit=None,

@@ -39,7 +39,7 @@ _NOT_A_VALUE = re.compile(
     re.IGNORECASE,
 )
 _SECOND_THOUGHTS = re.compile(
-    r"\bwait[,.!]|\bactually,|\bcorrection\b|\boops\b|\bI made an? (?:mistake|error)"
+    r"\bwait[,.!]|\bhmm+, but\b|\bactually,|\bcorrection\b|\boops\b|\bI made an? (?:mistake|error)"
     r"|\blet me re(?:do|calc|consider|check)|\bon second thought|\bthat(?:['’]s| is) (?:wrong|not)"
     r"|\bthis is not (?:the )?correct",
     re.IGNORECASE,
@@ -129,6 +129,7 @@ def outline(reply: str, *, truncated: bool) -> Outline:
             return Outline(answers[-1], stated, opening=stated or "", closing=stated or "")
         if truncated:
             return Outline("")
+    whole = reply
     if truncated:
         finished = _FINISHED.match(reply)
         reply = finished[0] if finished else ""
@@ -147,7 +148,7 @@ def outline(reply: str, *, truncated: bool) -> Outline:
         closing=plain(closing),
         marked_closing=closing,
         ends_in_list=bool(_LIST_ITEM.match(reply, reply.rfind("\n", 0, closing_at + 1) + 1)),
-        retracts=bool(_SECOND_THOUGHTS.search(reply, end)),
+        retracts=bool(_SECOND_THOUGHTS.search(whole, end)),
     )
 
 

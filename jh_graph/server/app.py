@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from jh_graph.errors import ConfigError
 from jh_graph.graph import create_jekyll_hyde
 from jh_graph.models import local
-from jh_graph.models.source import is_local
+from jh_graph.models.inspection import is_local
 from jh_graph.server.access import Access
 from jh_graph.server.failures import HttpError
 from jh_graph.server.guard import Guard

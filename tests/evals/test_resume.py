@@ -5,16 +5,13 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
 from langchain_openai import ChatOpenAI
 
 from jh_graph import evaluate
 from jh_graph.errors import ConfigError
-from jh_graph.evals.ledger import Ledger
 from jh_graph.evals.store import Run
-from jh_graph.models.source import describe
 from jh_graph.settings import Settings
 from tests.provider import Provider, Say
 from tests.sums import MODEL, adder, number_in, question, read_rows, sums, write_sums
@@ -249,13 +246,3 @@ def test_a_key_inside_a_model_object_is_not_stored(tmp_path):
     assert all(b"hunter2" not in path.read_bytes() for path in (tmp_path / "run").iterdir())
     with pytest.raises(ConfigError, match="other settings"):
         run(0.2)
-
-
-def test_a_run_that_describes_its_model_object_in_full_resumes(provider):
-    model = ChatOpenAI(model="gpt-4o-mini")
-    evaluate(sums(1), model, methods="base", output="run")
-    in_full = describe(model).replace(provider.origin, "http://127.0.0.1")
-    with Ledger.lock(Path("run")) as ledger:
-        ledger.put("identity", ledger.get("identity") | {"model": in_full})
-    evaluate(sums(2), model, methods="base", output="run")
-    assert provider.served == 2

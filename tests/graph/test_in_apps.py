@@ -4,15 +4,21 @@ import asyncio
 import subprocess
 import sys
 import time
+from dataclasses import make_dataclass
+from operator import itemgetter
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnableLambda
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import BaseModel
 
-from jh_graph import ConfigError, ProviderError, create_jekyll_hyde
+from jh_graph import ConfigError, ProviderError, Result, create_jekyll_hyde
 from tests.provider import Say, always_first, in_turn
 
 MODEL = "openai:gpt-4o-mini"
@@ -67,6 +73,70 @@ def test_as_a_subgraph_over_several_turns(provider, tmp_path):
         state = graph.invoke({"messages": [("user", "And one less?")]}, THREAD)
     assert (state["answer"], state["persona"], state["usage"]["calls"]) == ("41", "Baker", 3)
     assert len(state["messages"]) == 2
+
+
+@pytest.mark.parametrize("kind", ["pydantic", "dataclass", "result"])
+def test_other_kinds_of_parent_state_start_each_question_clean(provider, kind):
+    class Model(BaseModel):
+        question: str
+        answer: str = ""
+        persona: str | None = None
+
+    class WithResult(Result):
+        question: str
+
+    fields = [("question", str), ("answer", str, ""), ("persona", str, "")]
+    state = {"pydantic": Model, "dataclass": make_dataclass("S", fields), "result": WithResult}[
+        kind
+    ]
+    app = StateGraph(state).add_node("solve", create_jekyll_hyde(MODEL)).add_edge(START, "solve")
+    graph = app.compile(InMemorySaver())
+    graph.invoke(QUESTION, THREAD)
+    provider.play(persona='{"job": "Baker"}')
+    again = graph.invoke(QUESTION, THREAD)
+    assert (again["answer"], again["persona"]) == ("42", "Baker")
+    assert kind != "result" or again["usage"]["calls"] == 3
+
+
+def test_a_parents_own_persona_is_kept_on_every_turn(provider):
+    class App(Result):
+        question: str
+
+    app = StateGraph(App).add_node("solve", create_jekyll_hyde(MODEL)).add_edge(START, "solve")
+    graph = app.compile(InMemorySaver())
+    turns = [graph.invoke({**QUESTION, "persona": "Pilot"}, THREAD) for _ in range(3)]
+    assert [turn["persona"] for turn in turns] == ["Pilot"] * 3
+
+
+async def test_a_streamed_chain_gets_the_result(provider):
+    chain = RunnableLambda(dict) | create_jekyll_hyde(MODEL) | itemgetter("answer")
+    assert [chunk async for chunk in chain.astream(QUESTION)] == ["42"]
+    assert await asyncio.to_thread(list, chain.stream(QUESTION)) == ["42"]
+
+
+@pytest.mark.filterwarnings("ignore:.*beta")
+def test_as_tool(provider):
+    assert create_jekyll_hyde(MODEL).as_tool().invoke(QUESTION)["answer"] == "42"
+
+
+@pytest.mark.parametrize("use_async", [False, True])
+def test_max_concurrency_holds_for_votes(provider, use_async):
+    provider.latency = 0.02
+    graph, config = create_jekyll_hyde(MODEL, method="base_voting"), {"max_concurrency": 1}
+    asyncio.run(graph.ainvoke(QUESTION, config)) if use_async else graph.invoke(QUESTION, config)
+    assert provider.most_in_flight == 1
+
+
+def test_the_cache_tells_apart_models_that_differ_in_a_bound_option(provider, tmp_path):
+    provider.play(neutral=lambda request: "The answer is 43." if request.model == "big" else WRONG)
+    model = ChatOpenAI(model="small")
+    graph = create_jekyll_hyde(
+        model.with_fallbacks([model]),
+        method="cascade",
+        strong_model=model.bind(model="big").with_fallbacks([model]),
+        cache=tmp_path / "c.db",
+    )
+    assert graph.invoke(QUESTION)["answer"] == "43"
 
 
 def test_a_reused_thread_starts_clean(provider, tmp_path, caplog):

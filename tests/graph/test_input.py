@@ -65,6 +65,12 @@ def test_bad_options_are_refused_when_the_graph_is_built(provider, options, mess
         create_jekyll_hyde(MODEL, **options)
 
 
+def test_latex_in_a_prompt_is_no_slot(provider):
+    task = r"Your task: write \frac{1}{2} in \boxed{answer}."
+    create_jekyll_hyde(MODEL, prompts={"task": task}, prompt_form="task").invoke("Why?")
+    assert provider.asked("in_role")[0].system == task
+
+
 def test_fixed_persona_needs_one(provider):
     with pytest.raises(InputError, match="needs a persona"):
         create_jekyll_hyde(MODEL, method="fixed_persona").invoke("Why?")

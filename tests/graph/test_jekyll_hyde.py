@@ -171,6 +171,7 @@ def test_different_units_go_to_the_judge_which_may_call_them_the_same(provider):
     provider.play(neutral="The answer is 5 m.", in_role="The answer is 500 cm.", judge="[[SAME]]")
     result = ask({"question": "How long is the rope?"})
     assert (result["answer"], result["unit"], result["decided_by"]) == ("5", "m", "judge")
+    assert result["support"]["agreeing"] == 2
     assert provider.asked("judge")[0].answers in (["5 m", "500 cm"], ["500 cm", "5 m"])
 
 
@@ -209,6 +210,7 @@ def test_the_only_answer_is_not_lost(provider, method):
     "reply,reason",
     [
         (Say("First, 6 times 7 is 6 times", finish="length"), "truncated"),
+        (Say("The answer is 41. Wait, let me recheck: 6*7", finish="length"), "truncated"),
         (Say("I'm sorry, but I can't help with that."), "refused"),
         (Say("", finish="content_filter"), "refused"),
         (Say(""), "unreadable"),

@@ -5,7 +5,10 @@ import socket
 import traceback
 
 import pytest
+from langchain.chat_models import init_chat_model
+from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import FakeListChatModel
+from langchain_core.runnables import ConfigurableField
 from langchain_openai import ChatOpenAI
 
 from jh_graph import ConfigError, ProviderError, create_jekyll_hyde
@@ -51,6 +54,7 @@ def test_each_providers_truncation_is_seen(provider, model):
         lambda model: model,
         lambda model: model.bind(temperature=0.1),
         lambda model: model.with_retry(),
+        lambda model: model.configurable_fields(max_tokens=ConfigurableField("length")),
         lambda model: model.with_fallbacks([model]),
     ],
 )
@@ -71,6 +75,43 @@ def test_an_object_given_for_a_role_keeps_its_temperature(provider):
         persona_model=ChatOpenAI(model="namer", temperature=0),
     ).invoke(QUESTION)
     assert temperatures(provider) == {"persona": 0, "neutral": 0, "in_role": 0, "judge": 0.3}
+
+
+def test_a_configurable_model_follows_each_runs_config(provider):
+    graph = create_jekyll_hyde(
+        init_chat_model("openai:a", temperature=0, configurable_fields="any")
+    )
+    graph.invoke(QUESTION, {"configurable": {"model": "openai:b"}})
+    assert {request.model for request in provider.requests} == {"b"}
+    assert temperatures(provider)["persona"] == 0.7
+
+
+def test_a_chain_is_not_taken_for_a_model(provider):
+    with pytest.raises(ConfigError, match="not a chat model"):
+        create_jekyll_hyde(ChatOpenAI(model="a") | str)
+
+
+def test_a_seed_does_not_make_samples_copies(provider):
+    create_jekyll_hyde(ChatOpenAI(model="a", seed=7)).invoke(QUESTION)
+    seeds = {request.role: request.body.get("seed") for request in provider.requests}
+    assert seeds == {"persona": None, "neutral": 7, "in_role": 7}
+
+
+def test_a_bound_model_is_priced_and_capped_as_bound(provider):
+    model = ChatOpenAI(model="gpt-4o-mini").bind(model="gpt-4o", max_completion_tokens=500)
+    usage = create_jekyll_hyde(model, method="base", max_tokens=20).invoke(QUESTION)["usage"]
+    assert provider.requests[0].body["max_completion_tokens"] == 20
+    assert usage["cost"] == pytest.approx(
+        (usage["input_tokens"] + 4 * usage["output_tokens"]) * 2.5e-6
+    )
+
+
+@pytest.mark.parametrize("kind", [ChatOpenAI, ChatAnthropic])
+def test_an_object_with_no_timeout_gets_ours(provider, run, kind):
+    provider.play(neutral=Say(delay=30))
+    model = kind(model="claude-sonnet-4-5", max_retries=0)
+    with pytest.raises(ProviderError, match="timed out"):
+        run(create_jekyll_hyde(model, method="base", timeout=0.2))
 
 
 def test_an_object_works_in_a_second_event_loop(provider):
