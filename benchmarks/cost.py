@@ -48,7 +48,7 @@ class Simulation:
         draw = random.Random(self.seed)
         pair = [record.neutral, record.persona]
         draw.shuffle(pair)
-        pair.sort(key=lambda logged: logged.pred != record.gold)
+        pair.sort(key=lambda logged: not logged.is_right(record.gold))
         self.preferred = pair[draw.random() >= JUDGE_IS_RIGHT]
 
     def reply(self, request, step):

@@ -50,7 +50,7 @@ def tally(records: Iterable[RolePlayRecord], *, auto: bool) -> Counter[str]:
             answers.append(answer)
             right.append(bool(answer and gold and reading.is_correct(answer, gold)))
             counts.update(solutions=1, direct=direct, right=right[-1], unread=answer is None)
-            counts.update(logs_right=logged.pred == record.gold)
+            counts.update(logs_right=logged.is_right(record.gold))
         if answers[0] and answers[1] and reading.same_answer(answers[0], answers[1]):
             theirs = [logged.pred for logged in (record.neutral, record.persona)]
             differ = all(theirs) and _normal(theirs[0]) != _normal(theirs[1])

@@ -39,6 +39,13 @@ class Logged:
     trigger_reply: str
     pred: str
 
+    def is_right(self, gold: str) -> bool:
+        """By the logs' own rule, which gives the accuracy at the foot of each."""
+        try:
+            return abs(float(self.pred) - float(gold.replace(",", ""))) < 1e-5
+        except ValueError:
+            return self.pred == gold
+
 
 @dataclass(frozen=True)
 class RolePlayRecord:

@@ -68,7 +68,7 @@ def role_play(data_dir: Path, show_differences: bool) -> None:
             with Run.open(folder) as run:
                 tries = {(r.case.id, r.arm): r for r in run.records()}
         for arm, side in zip(report.to_dict()["methods"], ("neutral", "persona"), strict=True):
-            theirs = [_log_says_right(getattr(r, side).pred, r.gold) for r in records]
+            theirs = [getattr(r, side).is_right(r.gold) for r in records]
             ours = [tries[case.id, arm["name"]] for case in cases]
             differing = [
                 (record, mine)
@@ -90,14 +90,6 @@ def role_play(data_dir: Path, show_differences: bool) -> None:
                     f"    #{record.number} gold {record.gold!r}, ours {answer!r}, log "
                     f"{logged.pred!r}: {logged.solution[-160:]!r} => {logged.trigger_reply[:80]!r}"
                 )
-
-
-def _log_says_right(pred: str, gold: str) -> bool:
-    """The logs' own rule, which gives the accuracy at the foot of each."""
-    try:
-        return abs(float(pred) - float(gold.replace(",", ""))) < 1e-5
-    except ValueError:
-        return pred == gold
 
 
 def _logged_model(records: list[recorded.RolePlayRecord]) -> Replayed:
