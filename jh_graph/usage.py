@@ -1,5 +1,6 @@
 """Calls, tokens and cost, in total and by role."""
 
+import math
 from typing import Literal
 
 from typing_extensions import TypedDict
@@ -44,3 +45,11 @@ def add_usage(a: Usage, b: Usage) -> Usage:
     for role, spend in b["by_role"].items():
         by_role[role] = add_spend(by_role[role], spend) if role in by_role else spend
     return {**add_spend(a, b), "by_role": by_role}
+
+
+def dollars(cost: float | None) -> str:
+    """A small cost keeps two significant figures."""
+    if cost is None:
+        return "cost unknown"
+    places = 2 if cost >= 0.1 or cost == 0 else 1 - math.floor(math.log10(cost))
+    return f"${cost:,.{places}f}"

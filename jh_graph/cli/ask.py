@@ -10,8 +10,9 @@ from textwrap import indent, shorten
 from typing import TYPE_CHECKING, Any
 
 from jh_graph.cli.options import add_answer_format, add_graph_options, graph_options
-from jh_graph.cli.terminal import dollars, note, plain
+from jh_graph.cli.terminal import note, plain
 from jh_graph.errors import InputError
+from jh_graph.usage import dollars
 
 if TYPE_CHECKING:
     from jh_graph.state import Result, Round, Solution

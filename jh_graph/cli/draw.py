@@ -3,6 +3,8 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from jh_graph.cli.options import METHOD_HELP
@@ -35,10 +37,23 @@ def run(args: Namespace) -> int:
         "mermaid": lambda: graph.draw_mermaid().encode(),
         "ascii": lambda: f"{graph.draw_ascii()}\n".encode(),
         "svg": lambda: draw_svg(graph).encode(),
-        "png": lambda: draw_png(graph),
+        "png": _without_library_noise()(lambda: draw_png(graph)),
     }[form]()
     if args.output:
         args.output.write_bytes(drawing)
     else:
         sys.stdout.buffer.write(drawing)
     return 0
+
+
+@contextmanager
+def _without_library_noise() -> Iterator[None]:
+    """Graphviz's own fontconfig warns, below Python, about a system's newer font settings."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -18,8 +18,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jh_graph.cli.terminal import dollars, note
+from jh_graph.cli.terminal import note
 from jh_graph.errors import ProviderError
+from jh_graph.usage import dollars
 
 if TYPE_CHECKING:
     from jh_graph.evals.budget import Limits

@@ -14,9 +14,3 @@ def plain(text: str) -> str:
 def note(text: str) -> None:
     """Progress and remarks go to stderr, which keeps stdout for the result."""
     print(plain(text), file=sys.stderr, flush=True)
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "cost unknown"
-    return f"${cost:,.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.6f}".rstrip("0")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from jh_graph.errors import needs_extra
 from jh_graph.evals.report import words
+from jh_graph.usage import dollars
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -35,7 +36,7 @@ def _environment() -> Environment:
         gain_span=words.gain_span,
         p_value=words.p_value,
         counted=words.count,
-        dollars=words.dollars,
+        dollars=dollars,
         per_thousand=words.per_thousand,
         number="{:,.0f}".format,
     )

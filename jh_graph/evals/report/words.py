@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from jh_graph.usage import dollars
+
 NOTHING = "-"
 
 
@@ -32,12 +34,6 @@ def p_value(p: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:,.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.{1 - _magnitude(cost)}f}"
 
 
 def per_thousand(cost: float | None) -> str:
