@@ -27,7 +27,7 @@ _PART_OF_MORE = re.compile(
 )
 _LETTER = re.compile(r"(?<![A-Za-z])(?:[A-HJ-Z]|[b-h]|a(?! )|I(?! [a-z]|['’]))(?![A-Za-z])")
 _RETRACTS = re.compile(
-    r"\b(?:wait|actually|correction|mistake|oops|on second thought|however|instead)\b",
+    r"\b(?:wait|actually|correction|mistake|oops|on second thought|however|instead|wrong)\b",
     re.IGNORECASE,
 )
 _ANSWER_KEY = r"(?:final[ _]?)?answer"
@@ -164,10 +164,24 @@ def _stands(statement: Statement, *, truncated: bool) -> bool:
     if len(after) > 200 or not (parse_quantity(said) or re.fullmatch(r"\(?[A-Z]\)?", said)):
         return False
     is_apart = statement.after.startswith("\n\n") or after.endswith((".", "!"))
+    after = _without_repeats(after, said)
     has_number = any(map(str.isnumeric, after)) or any(
         map(parse_quantity, re.findall(r"\w+", after))
     )
     return is_apart and not (has_number or _LETTER.search(after) or _RETRACTS.search(after))
+
+
+def _without_repeats(remark: str, said: str) -> str:
+    """The same number, written the same way, is no rival. `5 thousand` is another number."""
+    number = parse_quantity(said)
+
+    def unless_another(repeat: re.Match[str]) -> str:
+        again = parse_quantity(repeat[0])
+        return (repeat[1] or "") if number and again and again.value == number.value else repeat[0]
+
+    # With the word after it, or at the end of a clause.
+    repeats = rf"(?<![^\s$*])(?<!not ){re.escape(said)}(?:( \w+)|(?=[.,!*]*(?:\s|$)))"
+    return re.sub(repeats, unless_another, remark)
 
 
 def _boxed(reply: str, boxes: list[re.Match[str]], *, truncated: bool) -> list[str]:

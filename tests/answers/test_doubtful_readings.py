@@ -19,6 +19,16 @@ def stated(text, answer_format="auto"):
     [
         (QUESTION, "41\n\nHmm, 41 is wrong. It should be 42."),
         (QUESTION, "41\n\nSorry, I meant forty-two."),
+        (QUESTION, "41\n\nHmm, 41 is wrong."),
+        (QUESTION, "41\n\nNo, it is not 41."),
+        (QUESTION, "41\n\nSorry, I meant -41."),
+        (QUESTION, "41\n\nSorry, I meant 41.5."),
+        (QUESTION, "41\n\nSorry, I meant 41%."),
+        (QUESTION, "41\n\nSorry, I meant 41 thousand."),
+        (QUESTION, "41\n\nSorry, I meant 41 and a half."),
+        (QUESTION, "41\n\nSorry, I meant 141."),
+        (QUESTION, "41 m\n\nSorry, I meant 41 cm."),
+        (QUESTION, "41 m\n\nSorry, I meant 41 mm."),
         (QUESTION, "41\n\n应该是四十二。"),
         (QUESTION, "Sydney\n\nSorry, I meant Canberra."),
         ("Is 91 prime?", "yes\n\nSorry, I meant no."),
@@ -36,6 +46,20 @@ def test_words_after_a_statement_may_change_it(question, ending, truncated):
 def test_a_remark_with_no_rival_changes_nothing(question, value):
     reply = f"Final answer: {value}\n\nLet me know if you need more help!"
     assert read_solution(reply, question).value == value
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "42\n\nThe shop sold 42 bottles in all.",
+        "42\n\nShe spent $42.",
+        "42\n\nThe total is **42**.",
+        "42 minutes.\n\nThe trip takes 42 minutes.",
+        "42\n\nEn total son 42 botellas.",
+    ],
+)
+def test_a_remark_may_repeat_the_number(ending):
+    assert stated(ending).value == "42"
 
 
 @pytest.mark.parametrize(
