@@ -19,6 +19,8 @@ Failure = Literal[
     "server",
     "malformed",
 ]
+# A wrong key or name is the user's to fix. It must not hide behind other solvers or rows.
+FATAL = ("auth", "quota", "not_found")
 
 
 class JekyllHydeError(Exception):

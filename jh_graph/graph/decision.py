@@ -2,15 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from jh_graph.errors import ProviderError
+from jh_graph.errors import FATAL, ProviderError
 from jh_graph.graph.context import Context
 from jh_graph.graph.seating import Seat, enough_for
 from jh_graph.graph.state import DecidedBy, FailedCall, Reason, Solution, is_unread
 from jh_graph.graph.votes import can_count
 
 SAME = "same"
-# A wrong key or name is the user's to fix, and must not hide behind the other solvers.
-NEVER_LEFT_OUT = ("auth", "quota", "not_found")
 
 Step = Literal["solvers", "judge", "strong", "finish"]
 
@@ -78,7 +76,7 @@ def check_failures(context: Context) -> None:
     failures = list(failed_seats(context).values())
     if not failures:
         return
-    fatal = [failure for failure in failures if failure["kind"] in NEVER_LEFT_OUT]
+    fatal = [failure for failure in failures if failure["kind"] in FATAL]
     if fatal or context.settings.policy or not _stands_without_them(context):
         worst = (fatal or failures)[0]
         raise ProviderError(worst["message"], worst["kind"], worst["status"], worst["retry_after"])

@@ -29,6 +29,11 @@ _NO_TOOLS = re.compile(
 )
 
 
+def backoff(first_wait: float, doublings: int) -> float:
+    """Seconds to wait, spread so that calls which failed together don't return together."""
+    return first_wait * 2.0**doublings * random.uniform(0.75, 1)
+
+
 class Tries:
     def __init__(self, backends: Sequence[Backend], request: Request, empty_retries: int) -> None:
         self._backends, self._request, self._empty_retries = backends, request, empty_retries
@@ -108,7 +113,7 @@ class Tries:
             return None
         if fault.wait is not None:
             return fault.wait if fault.wait <= LONGEST_WAIT else None
-        return FIRST_WAIT * 2.0 ** min(self._failures, 4) * random.uniform(0.75, 1)
+        return backoff(FIRST_WAIT, min(self._failures, 4))
 
     def _after_reply(self, message: BaseMessage, dropped: tuple[str, ...]) -> Reply:
         backend, request, metadata = self._backend, self._request, message.response_metadata

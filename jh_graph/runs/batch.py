@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jh_graph.answers.records import Record
-from jh_graph.errors import ConfigError, InputError, ProviderError
+from jh_graph.errors import FATAL, ConfigError, InputError, ProviderError
 from jh_graph.files.case import Case
 from jh_graph.files.cases import frame_records, load_cases
 from jh_graph.files.output import check_suffix, flattened, is_table, renamed, replacing, write_rows
@@ -25,7 +25,7 @@ from jh_graph.models.connection import Model
 from jh_graph.runs.budget import Limits
 from jh_graph.runs.plan import Plan
 from jh_graph.runs.records import Arm
-from jh_graph.runs.runner import FATAL, Progress, Watch, check_plan, run_plan
+from jh_graph.runs.runner import Progress, Watch, check_plan, run_plan
 from jh_graph.runs.store import FILE_NAME, Run, StoreError
 from jh_graph.runs.writer import RunWriter
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,6 +10,7 @@ from jh_graph.errors import ProviderError
 from jh_graph.models.client import ModelClient
 from jh_graph.models.reply import Reply
 from jh_graph.models.request import Request
+from jh_graph.models.tries import backoff
 from jh_graph.runs.budget import Budget, Limits
 from jh_graph.runs.outage import ModelQueue, Outage, now
 from jh_graph.runs.pace import Pace
@@ -245,7 +245,7 @@ class RunGate:
         return self._failures <= self._client.connection.max_retries
 
     async def _back_off(self, error: ProviderError) -> bool:
-        wait = _FIRST_WAIT * 2 ** min(self._failures - 1, 5) * random.uniform(0.75, 1)
+        wait = backoff(_FIRST_WAIT, min(self._failures - 1, 5))
         await asyncio.sleep(max(wait, error.retry_after or 0))
         return True
 

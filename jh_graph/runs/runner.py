@@ -13,7 +13,7 @@ from random import Random
 from typing import Any, NamedTuple, Protocol, cast
 from uuid import uuid4
 
-from jh_graph.errors import ProviderError
+from jh_graph.errors import FATAL, ProviderError
 from jh_graph.files.case import Case
 from jh_graph.graph.context import ModelCall, RunOptions, Send
 from jh_graph.graph.state import Result
@@ -32,9 +32,8 @@ from jh_graph.runs.store import RESUMES
 from jh_graph.runs.tasks import cancel, run_to_end
 from jh_graph.runs.writer import RunWriter
 
-__all__ = ["FATAL", "Ask", "Grader", "Progress", "Watch", "check_plan", "run_plan"]
+__all__ = ["Ask", "Grader", "Progress", "Watch", "check_plan", "run_plan"]
 
-FATAL = ("auth", "quota", "not_found")
 _MORE_PASSES = 3  # Over the failed questions, for as long as each pass cures some.
 # After so many failed questions in a row the rest are shuffled. If those fail too, all would.
 _SHUFFLE_AFTER, _STOP_AFTER, _STOP_AFTER_WITHOUT_WAITING = 10, 100, 30

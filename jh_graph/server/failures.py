@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from jh_graph.errors import Failure, InputError, ProviderError
+from jh_graph.errors import FATAL, Failure, InputError, ProviderError
 
 log = logging.getLogger("jh_graph.server")
 
@@ -27,7 +27,7 @@ _UPSTREAM: dict[Failure, tuple[int, str]] = {
     "malformed": (502, "gave no usable reply. Try again later"),
 }
 _USUAL_WAIT = 5
-_LASTING = ("auth", "quota", "not_found", "bad_request")
+_LASTING = (*FATAL, "bad_request")
 # OpenAI's clients would repeat a 5xx, and pay for the good calls again.
 NO_RETRY = {"X-Should-Retry": "false"}
 

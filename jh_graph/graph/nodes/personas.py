@@ -4,11 +4,10 @@ import json
 from typing import Any
 
 from jh_graph.answers import read_persona, read_personas
-from jh_graph.errors import ProviderError
+from jh_graph.errors import FATAL, ProviderError
 from jh_graph.graph.calls import Ending, Stage, failed_call
 from jh_graph.graph.channels import Update
 from jh_graph.graph.context import Context, ModelCall
-from jh_graph.graph.decision import NEVER_LEFT_OUT
 from jh_graph.graph.nodes.wording import object_schema, with_history
 from jh_graph.graph.prompts import Prompts, fill
 from jh_graph.graph.seating import SAMPLING_TEMPERATURE
@@ -98,7 +97,7 @@ def _title(ending: Ending) -> str | None:
 def _failures(context: Context, endings: list[Ending]) -> Update:
     """A solver can do without its persona: it is sampled instead."""
     errors = [ending for ending in endings if isinstance(ending, ProviderError)]
-    fatal = [error for error in errors if error.kind in NEVER_LEFT_OUT or context.settings.policy]
+    fatal = [error for error in errors if error.kind in FATAL or context.settings.policy]
     if fatal:
         raise fatal[0]
     model = context.seating.persona_generator.name
