@@ -21,7 +21,7 @@ from statistics import fmean, geometric_mean, median
 
 import numpy as np
 
-from jh_graph.answers import maths, read_gold
+from jh_graph.answers import equality, maths, read_gold
 from jh_graph.evals.tuning import GoalNotMet, Job, risk
 from jh_graph.evals.tuning.replies import Row
 from jh_graph.evals.tuning.search import Goal
@@ -220,6 +220,7 @@ def time_search(job: Job, folder: Path) -> None:
     """CPU for reading, scoring and searching 2,000 stored rows, of which some repeat."""
     maths.same_value.cache_clear()
     maths._parsed.cache_clear()
+    equality._same_expression.cache_clear()
     started = time.process_time()
     rows = []
     while len(rows) < 2000:

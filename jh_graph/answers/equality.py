@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 from jh_graph.answers.answer import Answer, AnswerType
 from jh_graph.answers.formats import BuiltIn, answer_type, number_key
@@ -18,6 +19,8 @@ def group_answers(
     """The indexes of answers that agree, largest group first. No group depends on the order."""
     kind_of_answer = answer_type(answer_format)
     if isinstance(kind_of_answer, BuiltIn):
+        if answers and all(answer == answers[0] for answer in answers):  # The usual case.
+            return [list(range(len(answers)))]
         keys = _keys(answers, kind_of_answer)
     else:
         keys = [kind_of_answer.key(answer) for answer in answers]
@@ -78,6 +81,7 @@ def _math_keys(expressions: list[str]) -> dict[str, Hashable]:
     return {expression: group[0] for group in groups for expression in group}
 
 
+@lru_cache(maxsize=4096)  # Tuning groups the same answers many times.
 def _same_expression(first: str, second: str) -> bool:
     # math-verify drops units and percent signs.
     a, b = (parse_quantity(plain(text[:1001])) for text in (first, second))

@@ -18,6 +18,7 @@ _BOLD = re.compile(r"(?<![\w*])\*\*(?=[^\s*])([^*]+)\*\*(?![\w*])")
 _LAYOUT = re.compile(r"\\[()\[\]!]|\$\$|\\(?:left|right|displaystyle)\b|[✅✓✔\ufe0f]")
 _SPACE = re.compile(r"\\[,;: ]|\\q?quad\b|(?<=\d)~|[^\S\n]")
 _SIGNS = {"\\$": "$", "\\%": "%", "{,}": ",", "^\\circ": "°", "^{\\circ}": "°", "−": "-"}
+_BARE_WORDS = re.compile(r"[^\W_]++(?: [^\W_]++)*+")
 _CODE = re.compile(r"```(?:[\w+#-]*\n)?(.+?)\n?```|`([^`]+)`", re.DOTALL)
 
 
@@ -51,6 +52,8 @@ def code_in(text: str) -> str | None:
 
 def plain(text: str) -> str:
     """A short text without markup or a closing full stop, with fractions written `a/b`."""
+    if _BARE_WORDS.fullmatch(text):  # Most answers.
+        return text
     text = _BOLD.sub(r"\1", _MATH_SPAN.sub(r"\1", unwrapped(text)))
     for command in reversed(list(_COMMAND.finditer(text))):
         end = closing_brace(text, command.end())
@@ -64,6 +67,8 @@ def plain(text: str) -> str:
 
 
 def _inside(text: str) -> str | None:
+    if not text.startswith(("*", "$", "\\")):
+        return None
     command = _COMMAND.match(text)
     if command and closing_brace(text, command.end()) == len(text) - 1:
         return text[command.end() : -1].strip()

@@ -53,8 +53,10 @@ def same_value(first: str, second: str, *, scoring: bool = False) -> bool:
     options = {"float_rounding": 6 if scoring else 15, "timeout_seconds": None}
     with _LOCK, suppress(_TooSlow), _time_limit():
         a, b = _parsed(first), _parsed(second)
+        if not (a and b) or ("%" not in first + second and _are_far_apart(a[0], b[0])):
+            return False
         is_equal = library.verify(b, a, **options) and (scoring or library.verify(a, b, **options))
-        return bool(is_equal) and not _are_only_both_tiny(a[0], b[0])
+        return bool(is_equal)
     return False
 
 
@@ -67,12 +69,12 @@ def _time_limit() -> Iterator[None]:
         if next(events) % 1000 == 0 and time.thread_time() > deadline:
             raise _TooSlow
 
-    profiler = sys.getprofile()
-    sys.setprofile(stop_if_late)
+    tracer = sys.gettrace()
+    sys.settrace(stop_if_late)  # It hears only of calls, where a profiler hears four times as much.
     try:
         yield
     finally:
-        sys.setprofile(profiler)
+        sys.settrace(tracer)
 
 
 def _differ_unnoticed(first: str, second: str) -> bool:
@@ -107,12 +109,10 @@ def _lists_differ(first: str, second: str) -> bool:
     return a != b and (len(set(a)) < len(a) or len(set(b)) < len(b))
 
 
-def _are_only_both_tiny(a: Any, b: Any) -> bool:
-    """It rounds to a number of places, so any two small numbers are equal."""
+def _are_far_apart(a: Any, b: Any) -> bool:
+    """It is slow to tell two constants apart, and rounds any two small ones to the same."""
     try:
-        return 0 < max(abs(complex(a)), abs(complex(b))) < 1e-3 and not cmath.isclose(
-            a, b, rel_tol=1e-3
-        )
+        return not cmath.isclose(complex(a), complex(b), rel_tol=1e-3)
     except (TypeError, ValueError, OverflowError):
         return False
 

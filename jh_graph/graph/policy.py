@@ -6,12 +6,13 @@ over the answers and `doubt`, which stands for "none of them is right".
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from jh_graph.answers.texts import NOT_A_LITERAL, literal
+from jh_graph.answers.texts import NOT_A_LITERAL, exact_key, literal
 from jh_graph.graph.state import Solution, Verdict
 
 # Signals are clipped, so that one odd reply can't outvote the rest.
@@ -49,19 +50,22 @@ def input_kinds(answer_format: str, messages: Sequence[Mapping[str, Any]]) -> tu
     return f"{kind} with the system message {digest}", f"{kind} with a system message"
 
 
-def without_quotes(groups: Groups) -> list[list[Solution]]:
-    """Join exact answers that are scored as one string: 'a', "a" and a, but not '5' and 5."""
+def as_scored(groups: Groups) -> list[list[Solution]]:
+    """Join exact answers that scoring can't tell apart: 'a' and a, or [1,2] and [1, 2]."""
     joined: dict[object, list[Solution]] = {}
     for index, group in enumerate(groups):
-        key: object = index
-        if group[0]["kind"] == "exact" and len(groups) > 1:
-            value = literal(group[0]["answer"] or "")
-            if value is NOT_A_LITERAL:
-                key = group[0]["answer"]
-            elif isinstance(value, str):
-                key = value
+        is_exact = group[0]["kind"] == "exact" and len(groups) > 1
+        key = _literal_key(group[0]["answer"] or "") if is_exact else index
         joined.setdefault(key, []).extend(group)
     return list(joined.values())
+
+
+@lru_cache(maxsize=4096)  # Tuning weighs each row many times.
+def _literal_key(text: str) -> Hashable:
+    value = literal(text)
+    if value is NOT_A_LITERAL:
+        return "string", text
+    return ("string", value) if isinstance(value, str) else ("other", exact_key(text))
 
 
 class _Table(BaseModel):
@@ -123,7 +127,7 @@ class Policy(_Table):
         self, solutions: Sequence[Solution], groups: Groups, verdicts: Sequence[Verdict] = ()
     ) -> tuple[Solution | None, float]:
         """The likeliest answer's first solution, and the chance that it is right."""
-        groups = without_quotes(groups)
+        groups = as_scored(groups)
         seats = {solution["solver"]: seat for seat, solution in enumerate(solutions)}
         members = sorted(sorted(seats[each["solver"]] for each in group) for group in groups)
         if not members:

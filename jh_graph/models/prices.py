@@ -144,8 +144,11 @@ def _part(whole: Mapping[str, Any], *names: str) -> Mapping[str, Any]:
 
 def _total(counts: Mapping[str, Any], *names: str) -> int:
     """By the end of each name, since LangChain puts a service tier before it."""
-    found = (n for name, n in counts.items() if name.endswith(names))
-    return sum(n for n in found if isinstance(n, int) and n > 0)
+    total = 0
+    for name, count in counts.items():
+        if name.endswith(names) and isinstance(count, int) and count > 0:
+            total += count
+    return total
 
 
 def _paid_with_own_key(usage: Mapping[str, Any]) -> float:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jh_graph.answers import AnswerType, is_correct
 from jh_graph.evals.scoring import accepted_answers, matches_gold
 from jh_graph.files.case import Case
-from jh_graph.graph.policy import without_quotes
+from jh_graph.graph.policy import as_scored
 from jh_graph.graph.state import Result, Solution, Verdict, answer_of
 from jh_graph.graph.votes import tally
 from jh_graph.usage import Spend, no_spend
@@ -61,7 +61,7 @@ class Row:
     def scored_against(self, reference: int, answer_type: AnswerType) -> Self:
         """With one candidate's answer in place of a gold one."""
         pairs = ([solution, self.solutions[reference]] for solution in self.solutions)
-        groups = (without_quotes(tally(pair, answer_type)) for pair in pairs)
+        groups = (as_scored(tally(pair, answer_type)) for pair in pairs)
         right = [any(len(group) == 2 for group in each) for each in groups]
         return replace(self, right=right)
 

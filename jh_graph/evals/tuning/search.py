@@ -32,7 +32,7 @@ _THRESHOLDS = (0.05, *expit(np.arange(-1.6005, 7, 0.2)).round(6).tolist())
 _THRIFTS = (0.03, 0.1, 0.2, 0.4, 0.8, 1.6)
 _MATCH_THRIFTS = (0.01, 0.02, 0.035, 0.06, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.65, 0.8, 1.2, 2)
 _FORECAST_SPREAD = 0.45  # How far off a forecast error rate tends to be, as a share of itself.
-_SAFETY_STEP = 0.2
+_SAFETY_STEP = 0.07
 
 
 @dataclass(frozen=True)

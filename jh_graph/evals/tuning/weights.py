@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, xlogy
 
 from jh_graph.evals.tuning.replies import Bools, Floats, Replies, Row
-from jh_graph.graph.policy import Groups, Stage, net_wins, relative_length, sureness, without_quotes
+from jh_graph.graph.policy import Groups, Stage, as_scored, net_wins, relative_length, sureness
 from jh_graph.graph.votes import tally
 
 # The mean and spread of each shared parameter's prior.
@@ -74,7 +74,7 @@ def fit_weights(replies: Replies, count: int, reference: int | None, has_gold: b
     typical, lengths = _lengths(rows)
     sure, centres, spreads = _sureness(rows)
     voters = [n for n in range(replies.candidates) if n != defines_right]
-    groups = [without_quotes(tally(row.solutions, replies.answer_type)) for row in rows]
+    groups = [as_scored(tally(row.solutions, replies.answer_type)) for row in rows]
     model = _Logit(replies, groups, np.stack([np.ones_like(sure), lengths, sure]), voters)
     shared, own = model.fit()
     if reference is not None:
