@@ -39,11 +39,14 @@ def main():
     parser.add_argument("--method", default="jekyll_hyde")
     parser.add_argument("--max-attempts", type=int)
     parser.add_argument("--rows", type=int, default=200)
+    parser.add_argument("--trial", action="store_true", help="other rows, to try changes on")
     parser.add_argument("--beside", type=Path, help="another run's results")
     args = parser.parse_args()
     with (args.data_dir / "jobs" / "bank-messages.csv").open(encoding="utf-8", newline="") as file:
         messages = list(csv.DictReader(file))
-    chosen = random.Random(0).sample(messages, MOST_ROWS)[: args.rows]
+    tried = random.Random(0).sample(range(len(messages)), MOST_ROWS)
+    others = random.Random(0).sample(sorted(set(range(len(messages))) - set(tried)), MOST_ROWS)
+    chosen = [messages[n] for n in (tried if args.trial else others)[: args.rows]]
     asked = [
         {"id": number, "question": each["text"], "gold": each["category"]}
         for number, each in enumerate(chosen)

@@ -28,6 +28,7 @@ class Say:
     drop: bool = False  # Close the connection in the middle of the body.
     calls: list = field(default_factory=list)  # Tool calls, as (name, arguments).
     logprob: float | None = None  # Of the whole text, as one token.
+    end_logprob: float | None = None  # Of the empty token with which llama.cpp ends a reply.
 
 
 class Request:
@@ -216,7 +217,8 @@ def _openai(request, say, sent, written):
         ]
     if say.logprob is not None and request.body.get("logprobs"):
         token = {"token": say.text, "logprob": say.logprob, "bytes": None, "top_logprobs": []}
-        choice["logprobs"] = {"content": [token]}
+        end = [] if say.end_logprob is None else [token | {"token": "", "logprob": say.end_logprob}]
+        choice["logprobs"] = {"content": [token, *end]}
     usage = {"prompt_tokens": sent, "completion_tokens": written, "total_tokens": sent + written}
     return {
         "id": "chatcmpl-1",

@@ -59,6 +59,10 @@ class Labels:
     def key(self, answer: Answer) -> str:
         return answer.value
 
+    def could_go_on(self, label: str) -> bool:
+        """Whether a longer label starts with this one."""
+        return any(other != label and other.startswith(label) for other in self.labels)
+
     def read(self, reply: str) -> Answer:
         """The label that a whole reply gives. Raises ValueError with what is wrong."""
         found = load_json(reply)

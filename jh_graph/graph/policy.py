@@ -8,6 +8,7 @@ import hashlib
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
+from operator import not_
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -78,6 +79,7 @@ class Stage(_Table):
     weights: tuple[float, ...] = Field(min_length=1)
     logprob_weights: tuple[Weight, ...] = ()
     length_weights: tuple[float, ...] = ()
+    label_scale: Weight = Field(default=0.0, exclude_if=not_)
     doubt: float = 0.0
     stop_above: Share = 1.0
     give_up_below: Share = 0.0
@@ -101,6 +103,8 @@ class Policy(_Table):
     judge_weight: Weight = 0.0
     calibration_slope: float = Field(1.0, gt=0)
     calibration_shift: float = 0.0
+    # Left out of a dump when empty, as `label_scale` is, so that older digests still match.
+    label_weights: dict[str, tuple[float, ...]] = Field(default={}, exclude_if=not_)
     stages: tuple[Stage, ...] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -111,6 +115,8 @@ class Policy(_Table):
         uses_length = any(stage.length_weights for stage in self.stages)
         if uses_length and len(self.typical_lengths) != self.solver_count:
             raise ValueError("typical_lengths must have one entry for each solver")
+        if any(len(weights) != self.solver_count for weights in self.label_weights.values()):
+            raise ValueError("label_weights must have one entry for each solver")
         if self.judge_weight and self.solver_count < 2:
             raise ValueError("a judge needs two solvers")
         return self
@@ -192,6 +198,8 @@ class Policy(_Table):
         if stage.length_weights:
             length = relative_length(len(solution["explanation"]), self.typical_lengths[seat])
             vote += stage.length_weights[seat] * length
+        if stage.label_scale and solution["answer"] in self.label_weights:
+            vote += stage.label_scale * self.label_weights[solution["answer"]][seat]
         vote += self.judge_weight * net_wins(solution["solver"], verdicts)
         weight = stage.logprob_weights[seat] if stage.logprob_weights else 0.0
         logprob = solution.get("logprob")

@@ -350,7 +350,7 @@ class Settings(BaseModel):
         judged = self.given_policy is not None and self.given_policy.judge_weight > 0
         generated = any(solver.persona == GENERATED for solver in self.method.solvers)
         judge, namer = (Solver(m).or_on(self.main) for m in (self.judge_model, self.persona_model))
-        parts = [
+        parts: list[object] = [
             [describe(solver) for solver in self.method.solvers],
             [describe(judge), self.judge_temperature] if judged else None,
             describe(namer) if generated else None,
@@ -359,6 +359,8 @@ class Settings(BaseModel):
             [self.solver_temperature, self.max_tokens],
             self.given_policy and self.given_policy.model_dump(exclude=_NOT_THE_RULE),
         ]
+        if self.labels and self.given_policy and self.given_policy.uses_logprobs:
+            parts.append("of the label alone")  # A config tuned on another measure has no promise.
         text = json.dumps(parts, sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 

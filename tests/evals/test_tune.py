@@ -185,6 +185,22 @@ def test_log_probabilities_pick_out_labels_and_their_loss_holds_back(provider):
     assert blind["reason"] == "low_confidence"
 
 
+def test_a_label_that_models_fall_back_on_is_held_back_even_when_they_agree(provider):
+    labels = ["reset password", 'a "b".c', "other"]
+
+    def label(request):
+        n = number_in(request)
+        return json.dumps({"label": "other" if n % 4 == 0 else labels[n % 3]})
+
+    provider.respond = label
+    rows = [{**row, "answer": labels[n % 3]} for n, row in enumerate(sums(200))]
+    options = {"solvers": ["openai:small", "openai:large"], "prices": PRICES, "labels": labels}
+    tune(rows, max_error=0.05, output="policy.toml", **options)
+    _, results = assert_runs_as_searched(rows, options, 0.05)
+    assert {result["value"] for result in results} == {*labels[:2], None}
+    assert {result["best_guess"] for result in results} == {"other", None}
+
+
 def test_records_with_models_that_have_no_price(provider):
     schema = {
         "type": "object",

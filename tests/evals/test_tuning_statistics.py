@@ -30,7 +30,8 @@ def simulate(count, misses, seed=0):
         hardness = random.random()
         right = [random.random() > 2 * miss * hardness for miss in misses]
         answers = ["yes" if each else random.choice(["no", "maybe"]) for each in right]
-        solutions = [solution(n, answer) for n, answer in enumerate(answers)]
+        # As text: a label would give away that "yes" is always right.
+        solutions = [solution(n, answer, kind="text") for n, answer in enumerate(answers)]
         spends = [no_spend() | {"cost": 4.0**n} for n in range(len(misses))]
         rows.append(Row(solutions, right, spends, [], no_spend()))
     return Replies(rows, answer_type("auto"))
@@ -100,9 +101,16 @@ def test_a_dear_model_is_used_only_where_the_goal_needs_it():
 
 
 @pytest.mark.parametrize(
-    ("answers", "agree"), [(("'a b'", '"a b"', "a b"), True), (("'5'", "5", "5.0"), False)]
+    ("answers", "agree"),
+    [
+        (("'a b'", '"a b"', "a b"), True),
+        (("[1,'a']", '[1, "a"]', "[ 1, 'a' ]"), True),
+        (("'5'", "5", "5.0"), False),
+        (("[1]", "'[1]'", "(1,)"), False),
+        (("[1]", "[True]", "[1.0]"), False),
+    ],
 )
-def test_spellings_of_one_string_agree(answers, agree):
+def test_spellings_of_one_value_agree(answers, agree):
     policy = Policy(min_confidence=0.5, stages=[Stage(weights=(1, 1, 1))])
     solutions = [solution(seat, answer, kind="exact") for seat, answer in enumerate(answers)]
     assert (policy.weigh(solutions, tally(solutions))[1] > 0.9) == agree

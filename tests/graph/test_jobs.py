@@ -63,6 +63,13 @@ def test_the_log_probability_of_an_answer(provider):
     assert graph.invoke("Charged twice")["solutions"][0]["logprob"] == -0.25
 
 
+@pytest.mark.parametrize(("other", "logprob"), [("bug", -0.25), ("card_lost", -2.25)])
+def test_the_end_of_a_label_counts_only_where_another_goes_on(provider, other, logprob):
+    provider.play(neutral=Say("card", logprob=-0.25, end_logprob=-2.0))
+    graph = create_jekyll_hyde(MODEL, method="base", logprobs=True, labels=["card", other])
+    assert graph.invoke("My card")["solutions"][0]["logprob"] == logprob
+
+
 class Vendor(BaseModel):
     name: str
     city: str

@@ -24,8 +24,12 @@ HEADER = "# Written by `jh-graph tune`."
 _SECRET = re.compile(r"(?:(?<!cache_)key|token|secret|password|auth(?:orization)?|cookie)$", re.I)
 _STAGES = """\
 # After each stage, every distinct answer scores the sum of its solvers' weights, adjusted for
-# their log-probabilities and lengths. Its confidence is its share against the other answers and
+# their log-probabilities, lengths and labels. Its confidence is its share against the others and
 # `doubt`. The next stage is asked unless that is above `stop_above` or below `give_up_below`.
+"""
+_LABELS = """\
+# How much more, or less, each solver is trusted when it gives this label.
+[policy.label_weights]
 """
 
 
@@ -61,7 +65,9 @@ def config_text(options: Mapping[str, Any], remarks: Sequence[str]) -> str:
     if settings.policy:
         policy = settings.policy.model_dump(exclude_defaults=True)
         stages = [_table("[[policy.stages]]\n", stage) for stage in policy.pop("stages")]
-        parts += [_table("[policy]\n", policy), _STAGES + "\n".join(stages)]
+        labels = {_value("label", name): v for name, v in policy.pop("label_weights", {}).items()}
+        parts += [_table("[policy]\n", policy), _table(_LABELS, labels) if labels else ""]
+        parts.append(_STAGES + "\n".join(stages))
     text = "\n".join(filter(None, parts))
     # A user's own answer type is code, so it is given again beside the file.
     own_type = {} if isinstance(settings.answer_format, str) else settings.loading()

@@ -111,11 +111,13 @@ def policy_of(rule: Rule, weights: Weights, calibration: tuple[float, float] = (
             ways_out = {"stop_above": calibrated(stop), "give_up_below": calibrated(give_up)}
             stages.append(weights.stage(solvers[:count]).model_copy(update=ways_out))
     uses_length = any(stage.length_weights for stage in stages)
+    by_label = {name: votes[list(solvers)].tolist() for name, votes in weights.by_label.items()}
     return Policy(
         min_confidence=calibrated(rule.threshold),
         typical_lengths=tuple(weights.typical_lengths[n] for n in solvers) if uses_length else (),
         judge_weight=weights.judge if JUDGE in rule.order else 0.0,
         calibration_slope=slope,
         calibration_shift=shift,
+        label_weights=by_label if any(stage.label_scale for stage in stages) else {},
         stages=tuple(stages),
     )

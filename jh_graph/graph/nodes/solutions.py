@@ -11,6 +11,7 @@ from jh_graph.answers import (
     strip_thinking,
     typed_value,
 )
+from jh_graph.answers.labels import Labels
 from jh_graph.graph.context import Context
 from jh_graph.graph.seating import Seat
 from jh_graph.graph.state import Problem, Solution
@@ -85,7 +86,7 @@ def _read(context: Context, blank: Solution, reply: Reply) -> Solution:
         # Until it is corrected, the value holds what is wrong.
         return {**solution, "explanation": said, "value": str(error).rstrip(".")}
     if answer is not None:
-        return {**_answered(solution, answer), "logprob": _logprob(reply, answer)}
+        return {**_answered(solution, answer), "logprob": _logprob(context, reply, answer)}
     return {**solution, "problem": _problem(context, reply, text)}
 
 
@@ -131,13 +132,17 @@ def _answered(solution: Solution, answer: Answer) -> Solution:
     return {**solution, "answer": text, "value": value, "unit": answer.unit, "kind": kind}
 
 
-def _logprob(reply: Reply, answer: Answer) -> float | None:
-    """Of the answer's own tokens and the one that ends it, or else of the reply's last line."""
+def _logprob(context: Context, reply: Reply, answer: Answer) -> float | None:
+    """Of the answer's own tokens, or else of the reply's last line."""
     if not reply.logprobs:
         return None
     text = "".join(token for token, _ in reply.logprobs)
     start = text.rfind(str(answer.value))
-    end = start + len(str(answer.value)) + 1
+    end = start + len(str(answer.value))
+    # The token after 4 tells it from 42. After most labels it only shows a wish to explain.
+    labels = context.structure
+    if not isinstance(labels, Labels) or labels.could_go_on(answer.value):
+        end += 1
     if answer.kind in ("record", "prose"):
         start, end = 0, len(text)
     elif start < 0:
