@@ -31,6 +31,7 @@ SCALE_WORD = re.compile(
 # A bare 5 may mean 5 m, but not 5%, 5 BC, a loss of 5, or 5 times another number.
 _NEVER_IMPLIED = re.compile(
     r"%|\b(?:per ?cent|dozens?|bce?|loss|lost|decrease|down|lower|below|negative|debt|deficit"
+    r"|fewer|less"
     r"|half|halves|thirds?|quarters?|\w*illion(?:th)?s?|grand|gross|score|(?-i:[kKMB])"
     r"|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\w+teen|\w+tie|hundred|thousand)ths?)\b",
     re.IGNORECASE,

@@ -114,6 +114,7 @@ def test_a_bare_label_after_a_sentence_is_the_verdict():
         ("auto", "3 quarters", "3"),
         ("auto", "2 quadrillion", "2"),
         ("auto", "5 grand", "5"),
+        ("auto", "5 fewer", "5"),
         ("auto", "2 ab", "2"),
         ("auto", "4 r^2", "4"),
         ("auto", "120/80", "150/100"),
