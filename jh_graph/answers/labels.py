@@ -61,7 +61,9 @@ class Labels:
 
     def could_go_on(self, label: str) -> bool:
         """Whether a longer label starts with this one."""
-        return any(other != label and other.startswith(label) for other in self.labels)
+        return any(
+            other != label and other.lower().startswith(label.lower()) for other in self.labels
+        )
 
     def read(self, reply: str) -> Answer:
         """The label that a whole reply gives. Raises ValueError with what is wrong."""

@@ -53,7 +53,7 @@ def same_value(first: str, second: str, *, scoring: bool = False) -> bool:
     options = {"float_rounding": 6 if scoring else 15, "timeout_seconds": None}
     with _LOCK, suppress(_TooSlow), _time_limit():
         a, b = _parsed(first), _parsed(second)
-        if not (a and b) or ("%" not in first + second and _are_far_apart(a[0], b[0])):
+        if not (a and b) or _are_far_apart(a[0], b[0], has_percent="%" in first + second):
             return False
         is_equal = library.verify(b, a, **options) and (scoring or library.verify(a, b, **options))
         return bool(is_equal)
@@ -109,10 +109,11 @@ def _lists_differ(first: str, second: str) -> bool:
     return a != b and (len(set(a)) < len(a) or len(set(b)) < len(b))
 
 
-def _are_far_apart(a: Any, b: Any) -> bool:
+def _are_far_apart(a: Any, b: Any, *, has_percent: bool) -> bool:
     """It is slow to tell two constants apart, and rounds any two small ones to the same."""
+    scales = (1, 100, 0.01) if has_percent else (1,)  # It takes 9% for 9 too.
     try:
-        return not cmath.isclose(complex(a), complex(b), rel_tol=1e-3)
+        return not any(cmath.isclose(complex(a * by), complex(b), rel_tol=1e-3) for by in scales)
     except (TypeError, ValueError, OverflowError):
         return False
 

@@ -66,7 +66,7 @@ def read_solution(
     takes_code = name in ("text", "exact") or (name == "auto" and not find_options(question))
     if takes_code and "```" in reply and not has_final_line(reply):
         return None if truncated else Answer(code_in(reply) or reply, "exact")
-    statements = stated_answers(reply, truncated=truncated)
+    statements = stated_answers(reply, question, truncated=truncated)
     if not statements:
         return None if truncated else _bare_answer(own_type, reply.strip(), question)
     parsed = [_parse_statement(own_type, stated, question) for stated in dict.fromkeys(statements)]

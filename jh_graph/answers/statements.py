@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from jh_graph.answers.equality import same_answer
 from jh_graph.answers.markup import closing_brace, code_in, plain
 from jh_graph.answers.quantities import parse_quantity
 from jh_graph.answers.replies import load_json
@@ -27,7 +28,7 @@ _PART_OF_MORE = re.compile(
 )
 _LETTER = re.compile(r"(?<![A-Za-z])(?:[A-HJ-Z]|[b-h]|a(?! )|I(?! [a-z]|['’]))(?![A-Za-z])")
 _RETRACTS = re.compile(
-    r"\b(?:wait|actually|correction|mistake|oops|on second thought|however|instead|wrong)\b",
+    r"\b(?:wait|actually|correction|mistake|oops|on second thought|however|instead)\b",
     re.IGNORECASE,
 )
 _ANSWER_KEY = r"(?:final[ _]?)?answer"
@@ -89,14 +90,14 @@ def as_text(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False, default=float)
 
 
-def stated_answers(reply: str, *, truncated: bool) -> list[str]:
+def stated_answers(reply: str, question: str, *, truncated: bool) -> list[str]:
     """Each statement that counts. They give an answer only if all of them say the same."""
     if marks := list(islice(_FINAL.finditer(reply), _MOST + 1)):
         # "Let us find the final answer:" counts only where no line opens with those words.
         found = [_statement(reply, mark) for mark in list(filter(_opens_line, marks)) or marks]
         # A heading with no answer under it, or the instruction quoted, states nothing.
         found = [each for each in found if each.text and not _FINAL.search(each.text)]
-        if not found or len(marks) > _MOST or not _stands(found[-1], truncated=truncated):
+        if not found or len(marks) > _MOST or not _stands(found[-1], question, truncated=truncated):
             return []
         return [each.text for each in found]
     marks = list(islice(_OTHER.finditer(reply), _MOST + 1))
@@ -111,7 +112,7 @@ def stated_answers(reply: str, *, truncated: bool) -> list[str]:
         return _boxed(reply, boxes, truncated=truncated) if boxes else []
     closes = not re.search(r"[^\W_]", last.after)
     if truncated:  # No extraction call follows, so an answer that came first may count.
-        closes = (closes or not before) and _stands(last, truncated=True)
+        closes = (closes or not before) and _stands(last, question, truncated=True)
     return [each.text for each in found] if closes else []
 
 
@@ -152,7 +153,7 @@ def _statement(reply: str, mark: re.Match[str]) -> Statement:
     return Statement(text, line_end + after, bool(line_end))
 
 
-def _stands(statement: Statement, *, truncated: bool) -> bool:
+def _stands(statement: Statement, question: str, *, truncated: bool) -> bool:
     """Whether nothing after a statement may add to it or take it back."""
     if truncated and not statement.is_finished:
         return False
@@ -164,11 +165,19 @@ def _stands(statement: Statement, *, truncated: bool) -> bool:
     if len(after) > 200 or not (parse_quantity(said) or re.fullmatch(r"\(?[A-Z]\)?", said)):
         return False
     is_apart = statement.after.startswith("\n\n") or after.endswith((".", "!"))
-    after = _without_repeats(after, said)
+    if _is_in_the_words_of(question, after):
+        after = _without_repeats(after, said)
     has_number = any(map(str.isnumeric, after)) or any(
         map(parse_quantity, re.findall(r"\w+", after))
     )
     return is_apart and not (has_number or _LETTER.search(after) or _RETRACTS.search(after))
+
+
+def _is_in_the_words_of(question: str, remark: str) -> bool:
+    """In any language, that is how an answer is restated, and a correction is not."""
+    asked = question[-2000:].casefold()
+    known = [word in asked for word in re.findall(r"[^\W\d_]{4,}", remark.casefold())]
+    return 2 * sum(known) > len(known)
 
 
 def _without_repeats(remark: str, said: str) -> str:
@@ -177,10 +186,10 @@ def _without_repeats(remark: str, said: str) -> str:
 
     def unless_another(repeat: re.Match[str]) -> str:
         again = parse_quantity(repeat[0])
-        return (repeat[1] or "") if number and again and again.value == number.value else repeat[0]
+        return (repeat[1] or "") if number and again and same_answer(again, number) else repeat[0]
 
     # With the word after it, or at the end of a clause.
-    repeats = rf"(?<![^\s$*])(?<!not ){re.escape(said)}(?:( \w+)|(?=[.,!*]*(?:\s|$)))"
+    repeats = rf"(?<![^\s$*])(?<!-\$){re.escape(said)}(?:( \w+)|(?=[.,!*]+(?:\s|$)|$))"
     return re.sub(repeats, unless_another, remark)
 
 

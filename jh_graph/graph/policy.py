@@ -8,7 +8,6 @@ import hashlib
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
-from operator import not_
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -16,6 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from jh_graph.answers.texts import NOT_A_LITERAL, exact_key, literal
 from jh_graph.graph.state import Solution, Verdict
 
+# Raise it when the same policy would give the same replies another confidence.
+RULE_VERSION = 2
 # Signals are clipped, so that one odd reply can't outvote the rest.
 MAX_SURENESS = 14.0
 MAX_LENGTH = 2.0
@@ -79,7 +80,7 @@ class Stage(_Table):
     weights: tuple[float, ...] = Field(min_length=1)
     logprob_weights: tuple[Weight, ...] = ()
     length_weights: tuple[float, ...] = ()
-    label_scale: Weight = Field(default=0.0, exclude_if=not_)
+    label_scale: Weight = 0.0
     doubt: float = 0.0
     stop_above: Share = 1.0
     give_up_below: Share = 0.0
@@ -103,8 +104,7 @@ class Policy(_Table):
     judge_weight: Weight = 0.0
     calibration_slope: float = Field(1.0, gt=0)
     calibration_shift: float = 0.0
-    # Left out of a dump when empty, as `label_scale` is, so that older digests still match.
-    label_weights: dict[str, tuple[float, ...]] = Field(default={}, exclude_if=not_)
+    label_weights: dict[str, tuple[float, ...]] = {}
     stages: tuple[Stage, ...] = Field(min_length=1)
 
     @model_validator(mode="after")

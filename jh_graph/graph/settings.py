@@ -40,7 +40,7 @@ from jh_graph.graph.methods import (
     check_model,
 )
 from jh_graph.graph.options import load_solvers, options_for, with_config
-from jh_graph.graph.policy import Policy
+from jh_graph.graph.policy import RULE_VERSION, Policy
 from jh_graph.graph.prompts import PromptForm, Prompts
 from jh_graph.models.connection import Model
 
@@ -327,8 +327,9 @@ class Settings(BaseModel):
             return None
         if not self.is_as_tuned:
             return (
-                "The config was tuned for other models, prompts or instructions, or its [policy] "
-                "was edited. It has lost its promise and gives no confidence. Tune it again."
+                "The config was tuned for other models, prompts or instructions, or by an older "
+                "release, or its [policy] was edited. It has lost its promise and gives no "
+                "confidence. Tune it again."
             )
         if self.threshold < self.given_policy.min_confidence:
             return (
@@ -350,7 +351,8 @@ class Settings(BaseModel):
         judged = self.given_policy is not None and self.given_policy.judge_weight > 0
         generated = any(solver.persona == GENERATED for solver in self.method.solvers)
         judge, namer = (Solver(m).or_on(self.main) for m in (self.judge_model, self.persona_model))
-        parts: list[object] = [
+        parts = [
+            RULE_VERSION,
             [describe(solver) for solver in self.method.solvers],
             [describe(judge), self.judge_temperature] if judged else None,
             describe(namer) if generated else None,
@@ -359,8 +361,6 @@ class Settings(BaseModel):
             [self.solver_temperature, self.max_tokens],
             self.given_policy and self.given_policy.model_dump(exclude=_NOT_THE_RULE),
         ]
-        if self.labels and self.given_policy and self.given_policy.uses_logprobs:
-            parts.append("of the label alone")  # A config tuned on another measure has no promise.
         text = json.dumps(parts, sort_keys=True, default=repr)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 

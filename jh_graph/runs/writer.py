@@ -26,7 +26,7 @@ from jh_graph.runs.store import BUSY_SECONDS, LOCK_NAME, Run, State, storing
 from jh_graph.usage import Spend
 
 EVERY_CASE = 0  # The case id of a reply that serves them all.
-READER = 2  # Raise it when a release would read the same replies to other results.
+READER = 3  # Raise it when a release would read the same replies to other results.
 _EXTRAS = ("tool_calls", "logprobs", "dropped")
 _SECONDS_FOR_LOCK = 0.2  # A reader takes it for a moment, to see whether the run is alive.
 

@@ -19,16 +19,6 @@ def stated(text, answer_format="auto"):
     [
         (QUESTION, "41\n\nHmm, 41 is wrong. It should be 42."),
         (QUESTION, "41\n\nSorry, I meant forty-two."),
-        (QUESTION, "41\n\nHmm, 41 is wrong."),
-        (QUESTION, "41\n\nNo, it is not 41."),
-        (QUESTION, "41\n\nSorry, I meant -41."),
-        (QUESTION, "41\n\nSorry, I meant 41.5."),
-        (QUESTION, "41\n\nSorry, I meant 41%."),
-        (QUESTION, "41\n\nSorry, I meant 41 thousand."),
-        (QUESTION, "41\n\nSorry, I meant 41 and a half."),
-        (QUESTION, "41\n\nSorry, I meant 141."),
-        (QUESTION, "41 m\n\nSorry, I meant 41 cm."),
-        (QUESTION, "41 m\n\nSorry, I meant 41 mm."),
         (QUESTION, "41\n\n应该是四十二。"),
         (QUESTION, "Sydney\n\nSorry, I meant Canberra."),
         ("Is 91 prime?", "yes\n\nSorry, I meant no."),
@@ -48,18 +38,49 @@ def test_a_remark_with_no_rival_changes_nothing(question, value):
     assert read_solution(reply, question).value == value
 
 
+SHOP = "A shop sold 40 bottles, and then 2 more. How many bottles were sold in total?"
+
+
 @pytest.mark.parametrize(
-    "ending",
+    ("question", "remark"),
     [
-        "42\n\nThe shop sold 42 bottles in all.",
-        "42\n\nShe spent $42.",
-        "42\n\nThe total is **42**.",
-        "42 minutes.\n\nThe trip takes 42 minutes.",
-        "42\n\nEn total son 42 botellas.",
+        (SHOP, "The shop sold 42 bottles altogether."),
+        (SHOP, "The total is **42**."),
+        ("Olivia had $50 and has $8 left. How much has she spent?", "Olivia spent $42."),
+        ("¿Cuántas botellas vendió la tienda?", "La tienda vendió 42 botellas."),
     ],
 )
-def test_a_remark_may_repeat_the_number(ending):
-    assert stated(ending).value == "42"
+def test_a_remark_may_restate_the_number_in_the_words_of_the_question(question, remark):
+    assert read_solution(f"Final answer: 42\n\n{remark}", question).value == "42"
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "Not 42.",
+        "Hmm, 42 is wrong.",
+        "Nein, nicht 42.",
+        "Sorry, I meant negative 42.",
+        "The true count must be more than 42.",
+        "The total is -42.",
+        "The total is -$42.",
+        "The total is 42.5.",
+        "The total is 142.",
+        "The total is 42 + 42.",
+        "The shop sold 42% of the bottles.",
+        "The shop sold 42 percent of the bottles.",
+        "The shop sold 42 dozen bottles.",
+        "The shop sold 42 thousand bottles.",
+        "The shop sold 42 bottles, and then 2 more.",
+    ],
+)
+def test_any_other_remark_with_the_number_may_change_it(remark):
+    assert read_solution(f"Final answer: 42\n\n{remark}", SHOP) is None
+
+
+def test_tiny_numbers_differ_beside_a_percent_sign():
+    tiny, other = stated(r"\frac{1}{10^{7}}\text{ \%}", "math"), stated("0.0000003", "math")
+    assert not is_correct(tiny, other, "math")
 
 
 @pytest.mark.parametrize(

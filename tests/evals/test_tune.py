@@ -5,7 +5,9 @@ import json
 import logging
 import math
 import re
+import sqlite3
 import tomllib
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -199,6 +201,16 @@ def test_a_label_that_models_fall_back_on_is_held_back_even_when_they_agree(prov
     _, results = assert_runs_as_searched(rows, options, 0.05)
     assert {result["value"] for result in results} == {*labels[:2], None}
     assert {result["best_guess"] for result in results} == {"other", None}
+
+
+def test_replies_that_an_older_release_read_are_read_again_for_nothing(provider):
+    options = {"solvers": list(PRICES), "prices": PRICES, "max_error": 0.2, "output": "policy.toml"}
+    first, paid = tune(sums(60), **options), len(provider.requests)
+    with closing(sqlite3.connect("policy.toml.run/run.sqlite")) as db, db:
+        db.execute("UPDATE meta SET value = '2' WHERE name = 'reader'")
+        db.execute("UPDATE records SET result = json_set(result, '$.solutions[0].answer', '0')")
+    assert tune(sums(60), **options).policy == first.policy
+    assert len(provider.requests) == paid
 
 
 def test_records_with_models_that_have_no_price(provider):

@@ -59,6 +59,15 @@ def test_a_run_that_stopped_at_a_failed_solver_asks_only_that_one(provider, tmp_
     )
 
 
-def test_a_tuned_config_keeps_its_promise(provider):
+def test_a_config_of_an_older_rule_runs_without_its_promise(provider, caplog):
     result = create_jekyll_hyde(config=SECOND / "policy.toml").invoke("What is 6 times 7?")
-    assert result["answer"] == "42" and result["confidence"] > 0.9
+    assert (result["answer"], result["confidence"]) == ("42", None)
+    assert "Tune it again" in caplog.text
+
+
+def test_a_tuned_config_keeps_its_promise(provider):
+    graph = create_jekyll_hyde(config=STORED.with_name("rule-2") / "policy.toml")
+    provider.respond = lambda request: "billing"
+    assert graph.invoke("I was charged twice")["confidence"] > 0.9
+    provider.respond = lambda request: "other"
+    assert graph.invoke("Hello")["reason"] == "low_confidence"

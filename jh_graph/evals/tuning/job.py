@@ -83,6 +83,8 @@ class Job:
             if writer.kind and not writer.get("tuning"):
                 raise ConfigError(f"{folder} holds a run that tune did not make. Name another.")
             writer.put("tuning", True)
+            if writer.kind and writer.has_older_reader():  # The config will run on this one.
+                writer.drop_results()
             if self.candidates.needs_title() and not writer.get("tuned persona"):
                 naming = self.candidates.naming_plan(self.cases[0])
                 writer.adopt(naming)

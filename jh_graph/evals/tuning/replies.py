@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jh_graph.answers import AnswerType, is_correct
+from jh_graph.answers.formats import built_in_name
 from jh_graph.evals.scoring import accepted_answers, matches_gold
 from jh_graph.files.case import Case
 from jh_graph.graph.policy import as_scored
@@ -61,7 +62,9 @@ class Row:
     def scored_against(self, reference: int, answer_type: AnswerType) -> Self:
         """With one candidate's answer in place of a gold one."""
         pairs = ([solution, self.solutions[reference]] for solution in self.solutions)
-        groups = (as_scored(tally(pair, answer_type)) for pair in pairs)
+        groups = [tally(pair, answer_type) for pair in pairs]
+        if built_in_name(answer_type):  # A user's own type is scored by its key.
+            groups = list(map(as_scored, groups))
         right = [any(len(group) == 2 for group in each) for each in groups]
         return replace(self, right=right)
 

@@ -138,6 +138,8 @@ def _logprob(context: Context, reply: Reply, answer: Answer) -> float | None:
         return None
     text = "".join(token for token, _ in reply.logprobs)
     start = text.rfind(str(answer.value))
+    if start < 0 and answer.kind == "label":
+        start = text.lower().rfind(answer.value.lower())
     end = start + len(str(answer.value))
     # The token after 4 tells it from 42. After most labels it only shows a wish to explain.
     labels = context.structure
