@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.runnables.graph import Graph
 from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
@@ -39,12 +40,19 @@ class JekyllHydeGraph(CompiledStateGraph[State, None, Input, Result]):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        return super().stream(*_checked(input, config), **options)
+        return super().stream(*_checked(input, config), **self._durable(options))
 
     def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        return super().astream(*_checked(input, config), **options)
+        return super().astream(*_checked(input, config), **self._durable(options))
+
+    def _durable(self, options: dict[str, Any]) -> dict[str, Any]:
+        """LangGraph's default saves a step during the next, so a crash could lose paid replies."""
+        is_chosen = options.get("durability") or "checkpoint_during" in options
+        if is_chosen or not isinstance(self.checkpointer, BaseCheckpointSaver):
+            return options
+        return {**options, "durability": "sync"}
 
     # In a streamed chain, the next step needs the result, and not each node's update.
 

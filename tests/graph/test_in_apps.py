@@ -160,6 +160,24 @@ async def test_a_failed_run_resumes_without_repaying(provider, tmp_path):
     assert (result["answer"], result["usage"]["calls"], len(provider.requests)) == ("42", 5, 6)
 
 
+class SlowSaver(InMemorySaver):
+    def put(self, *args):
+        time.sleep(0.1)
+        return super().put(*args)
+
+
+def test_a_step_is_saved_before_the_next_one_pays(provider):
+    graph, saved = create_jekyll_hyde(MODEL, checkpointer=SlowSaver(), max_attempts=1), []
+
+    def judge(request):
+        saved.append(len(graph.get_state(THREAD).values.get("solutions", [])))
+        return always_first(request)
+
+    provider.play(neutral=WRONG, judge=judge)
+    graph.invoke(QUESTION, THREAD)
+    assert saved == [2, 2]
+
+
 KILLED = """
 import sys
 from langgraph.checkpoint.sqlite import SqliteSaver
