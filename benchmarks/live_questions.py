@@ -2,7 +2,7 @@
 
     python -m benchmarks.live_questions DATA_DIR new.jsonl [--beside old.jsonl]
 
-`--trial` takes 100 other questions, for choosing a model or a wording. To run an earlier release
+`--trial` takes 200 other questions, for choosing a model or a wording. To run an earlier release
 on the same model, start `benchmarks.model_server` and put that release first on the path:
 
     PYTHONPATH=OLD_CHECKOUT:. python -P -m benchmarks.live_questions DATA_DIR old.jsonl \\
@@ -19,20 +19,24 @@ from benchmarks.live_runs import arguments, collect, connection, read_lines, sha
 from jh_graph import create_jekyll_hyde, load_cases
 
 DATASETS = ("svamp", "gsm8k", "csqa", "strategyqa", "date")
-EACH = 20
-TRIAL_SEED, IN_TRIAL = 10, 28
-SEED = 11
+EACH = 40
+# The seed and size of each draw that has been used to choose a model or a wording.
+TRIAL_DRAWS = ((10, 20), (11, 40), (10, 28))
+SEED = 12
 
 
 def questions(folder, trial):
     by_dataset = []
     for name in DATASETS:
-        tried = load_cases(name, data_dir=folder, limit=EACH, seed=TRIAL_SEED)
-        seen = tried + load_cases(name, data_dir=folder, limit=IN_TRIAL, seed=TRIAL_SEED)
-        seen_ids = {case.id for case in seen}
-        drawn = load_cases(name, data_dir=folder, limit=2 * EACH, seed=SEED)
-        fresh = [case for case in drawn if case.id not in seen_ids]
-        by_dataset.append(tried if trial else Random(SEED).sample(fresh, EACH))
+        tried = {
+            case.id: case
+            for seed, size in TRIAL_DRAWS
+            for case in load_cases(name, data_dir=folder, limit=size, seed=seed)
+        }
+        fresh = [case for case in load_cases(name, data_dir=folder) if case.id not in tried]
+        by_dataset.append(
+            list(tried.values())[:EACH] if trial else Random(SEED).sample(fresh, EACH)
+        )
     # In turn, so that a run that is stopped early still covers every dataset.
     return [
         {"id": case.question, "dataset": case.dataset, "gold": case.gold.value}

@@ -90,6 +90,9 @@ def read_extraction(
 
 def _from_json(own_type: AnswerType, record: dict[str, Any], question: str) -> Answer | None:
     value, options = record["answer"], find_options(question)
+    names_all = isinstance(value, list) and options.keys() <= set(map(as_text, value))
+    if options and names_all and built_in_name(own_type) == "auto":
+        return None  # A model that finds no answer may copy the schema's letters.
     if isinstance(value, list) and (options or built_in_name(own_type) == "choices"):
         value = ", ".join(map(as_text, value))
     stated = str(value) if isinstance(value, Decimal) else as_text(value)

@@ -39,6 +39,7 @@ ESSAY = "Blue light scatters most.\n\nAt dusk the path is longer, so the sky tur
         ("Who?", '{"answer": null, "unit": null}', None),
         (PRIMES, '{"answer": ["C", "A"]}', Answer("A, C", "choices")),
         (PRIMES, '{"answer": []}', None),
+        (PRIMES, '{"answer": ["A", "B", "C"]}', None),
         ("Who wrote Hamlet?", "I'm sorry, but I can't assist with that.", None),
         ("Who wrote Hamlet?", "Therefore, the final answer is", None),
     ],
