@@ -32,7 +32,7 @@ class Question(BaseModel):
 
 def bare_graph(use_async=True):
     http = openai.DefaultAioHttpClient() if use_async else None
-    model = ChatOpenAI(model="mine", http_async_client=http)
+    model = ChatOpenAI(model="gpt-4o-mini", http_async_client=http)
 
     def calls(key, system, user="{question}"):
         def messages(state):

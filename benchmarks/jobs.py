@@ -59,7 +59,11 @@ def write_config(folder, text):
     return path
 
 
-def cpu_table(rows):
+def quickest(repeats, *run):
+    return min(cpu_seconds(*run) for _ in range(repeats))
+
+
+def cpu_table(rows, repeats):
     print("| Job | Row | Library, ms | Command line, ms | HTTP, ms |")
     print("|---|---|---|---|---|")
     for name, (text, reply) in JOBS.items():
@@ -68,9 +72,11 @@ def cpu_table(rows):
             Provider(script(neutral=reply, in_role=reply), record=False) as provider,
         ):
             config = write_config(folder, text)
-            start_up = [cpu_seconds(provider, c, FEW, config) for c in INTERFACES]
+            start_up = [quickest(repeats, provider, c, FEW, config) for c in INTERFACES]
             for size, length in SIZES.items():
-                spent = (cpu_seconds(provider, c, FEW + rows, config, length) for c in INTERFACES)
+                spent = (
+                    quickest(repeats, provider, c, FEW + rows, config, length) for c in INTERFACES
+                )
                 each = (1000 * (a - b) / rows for a, b in zip(spent, start_up, strict=True))
                 print(f"| {name} | {size} | {' | '.join(f'{ms:.1f}' for ms in each)} |", flush=True)
 
@@ -87,6 +93,7 @@ async def label_latency(rows, seconds_a_call):
                 started = time.perf_counter()
                 await runnable.ainvoke(f"Message {n}")
                 waits[name].append(time.perf_counter() - started)
+        await plain.root_async_client.close()
     plain, ours = median(waits["plain"]), median(waits["ours"])
     print(f"A row of labels: {ours:.3f} s, and one plain call {plain:.3f} s ({ours / plain:.2f}x).")
 
@@ -94,13 +101,14 @@ async def label_latency(rows, seconds_a_call):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=400)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--only", choices=("cpu", "latency"))
     args = parser.parse_args()
     forget_outside_settings()
     if args.only != "cpu":
         asyncio.run(label_latency(30, 0.3))
     if args.only != "latency":
-        cpu_table(args.rows)
+        cpu_table(args.rows, args.repeats)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 Each side runs in a process of its own against a loopback provider. The CPU time of a run with a
 few questions is taken from that of a long run, which leaves start-up out; start-up is shown too.
+Of the repeats the quickest counts, since other work on the machine only adds time.
 
     python -m benchmarks.overhead
 """
@@ -15,7 +16,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
 import aiohttp
 
@@ -68,7 +68,7 @@ def cpu_seconds(provider, command, count, config=None, length=0):
                 "PATH": os.environ["PATH"],
                 "OPENAI_BASE_URL": provider.url,
                 "OPENAI_API_KEY": "unused",
-                **({"JH_CONFIG": str(config)} if config else {"JH_MODEL": "openai:mine"}),
+                **({"JH_CONFIG": str(config)} if config else {"JH_MODEL": "openai:gpt-4o-mini"}),
             },
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -98,7 +98,7 @@ def main():
                 [cpu_seconds(provider, c, n) for c in commands for n in (FEW, FEW + args.questions)]
                 for _ in range(args.repeats)
             ]
-            bare_start, bare_all, start, our_all = map(median, zip(*runs, strict=True))
+            bare_start, bare_all, start, our_all = map(min, zip(*runs, strict=True))
             bare, ours = (
                 1000 * s / args.questions for s in (bare_all - bare_start, our_all - start)
             )

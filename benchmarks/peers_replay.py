@@ -130,7 +130,8 @@ class Replay:
         return solution
 
     def _review(self) -> str:
-        return "Hmm " * self._assumed.review_tokens
+        # A whole sentence, or a label after it would only be mentioned.
+        return "Hmm " * (self._assumed.review_tokens - 1) + "Hmm."
 
     def _verdict(self, request: Request, question: Question) -> str:
         attempt = self._verdicts[question.text] // 2
