@@ -3,7 +3,7 @@
     python -m benchmarks.jobs
 
 The provider is simulated, and its solvers agree. A small row has 60 characters and a large one
-100,000. Start-up is left out, as in `benchmarks.overhead`.
+100,000. Start-up is left out, as in `benchmarks.overhead`. Linux only.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 Each side runs in a process of its own against a loopback provider. The CPU time of a run with a
 few questions is taken from that of a long run, which leaves start-up out; start-up is shown too.
-Of the repeats the quickest counts, since other work on the machine only adds time.
+Both sides run at once on one core, so that other work slows them alike. Linux only.
 
     python -m benchmarks.overhead
 """
@@ -15,7 +15,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median_low
 
 import aiohttp
 
@@ -73,6 +75,7 @@ def cpu_seconds(provider, command, count, config=None, length=0):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
+        os.sched_setaffinity(process.pid, {min(os.sched_getaffinity(0))})
         if "serve" in command:
             try:
                 asyncio.run(post_all(port, questions))
@@ -85,6 +88,15 @@ def cpu_seconds(provider, command, count, config=None, length=0):
     return usage.ru_utime + usage.ru_stime
 
 
+def side_by_side(commands, count):
+    def run(command):
+        with Provider(record=False) as provider:
+            return cpu_seconds(provider, command, count)
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(run, commands))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", type=int, default=1000)
@@ -92,21 +104,21 @@ def main():
     args = parser.parse_args()
     print("| Interface | Bare, ms | Ours, ms | Ratio | Start-up, bare and ours, s |")
     print("|---|---|---|---|---|")
-    with Provider(record=False) as provider:
-        for name, commands in INTERFACES.items():
-            runs = [
-                [cpu_seconds(provider, c, n) for c in commands for n in (FEW, FEW + args.questions)]
-                for _ in range(args.repeats)
-            ]
-            bare_start, bare_all, start, our_all = map(min, zip(*runs, strict=True))
+    for name, commands in INTERFACES.items():
+        runs = []
+        for _ in range(args.repeats):
+            starts, totals = (side_by_side(commands, n) for n in (FEW, FEW + args.questions))
             bare, ours = (
-                1000 * s / args.questions for s in (bare_all - bare_start, our_all - start)
+                1000 * (total - start) / args.questions
+                for start, total in zip(starts, totals, strict=True)
             )
-            print(
-                f"| {name} | {bare:.1f} | {ours:.1f} | {ours / bare:.2f}x "
-                f"| {bare_start:.1f}, {start:.1f} |",
-                flush=True,
-            )
+            runs.append((ours / bare, bare, ours, *starts))
+        ratio, bare, ours, bare_start, start = median_low(runs)
+        print(
+            f"| {name} | {bare:.1f} | {ours:.1f} | {ratio:.2f}x "
+            f"({min(runs)[0]:.2f} to {max(runs)[0]:.2f}) | {bare_start:.1f}, {start:.1f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
