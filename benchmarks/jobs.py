@@ -3,7 +3,7 @@
     python -m benchmarks.jobs
 
 The provider is simulated, and its solvers agree. A small row has 60 characters and a large one
-100,000. Start-up is left out, as in `benchmarks.overhead`. Linux only.
+100,000. Start-up is left out, as in `benchmarks.overhead`.
 """
 
 import argparse
@@ -59,11 +59,7 @@ def write_config(folder, text):
     return path
 
 
-def quickest(repeats, *run):
-    return min(cpu_seconds(*run) for _ in range(repeats))
-
-
-def cpu_table(rows, repeats):
+def cpu_table(rows):
     print("| Job | Row | Library, ms | Command line, ms | HTTP, ms |")
     print("|---|---|---|---|---|")
     for name, (text, reply) in JOBS.items():
@@ -72,11 +68,9 @@ def cpu_table(rows, repeats):
             Provider(script(neutral=reply, in_role=reply), record=False) as provider,
         ):
             config = write_config(folder, text)
-            start_up = [quickest(repeats, provider, c, FEW, config) for c in INTERFACES]
+            start_up = [cpu_seconds(provider, c, FEW, config) for c in INTERFACES]
             for size, length in SIZES.items():
-                spent = (
-                    quickest(repeats, provider, c, FEW + rows, config, length) for c in INTERFACES
-                )
+                spent = (cpu_seconds(provider, c, FEW + rows, config, length) for c in INTERFACES)
                 each = (1000 * (a - b) / rows for a, b in zip(spent, start_up, strict=True))
                 print(f"| {name} | {size} | {' | '.join(f'{ms:.1f}' for ms in each)} |", flush=True)
 
@@ -101,14 +95,13 @@ async def label_latency(rows, seconds_a_call):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=400)
-    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--only", choices=("cpu", "latency"))
     args = parser.parse_args()
     forget_outside_settings()
     if args.only != "cpu":
         asyncio.run(label_latency(30, 0.3))
     if args.only != "latency":
-        cpu_table(args.rows, args.repeats)
+        cpu_table(args.rows)
 
 
 if __name__ == "__main__":

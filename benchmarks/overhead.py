@@ -54,7 +54,7 @@ async def post_all(port, questions):
         await asyncio.gather(*map(post, questions))
 
 
-def cpu_seconds(provider, command, count, config=None, length=0):
+def cpu_seconds(provider, command, count, config=None, length=0, core=None):
     context = ("Some context. " * length)[:length]
     questions = [{"question": f"{context}What is {n} times 7?"} for n in range(count)]
     with tempfile.TemporaryDirectory() as folder, socket.socket() as spare:
@@ -75,7 +75,8 @@ def cpu_seconds(provider, command, count, config=None, length=0):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        os.sched_setaffinity(process.pid, {min(os.sched_getaffinity(0))})
+        if core is not None:
+            os.sched_setaffinity(process.pid, {core})
         if "serve" in command:
             try:
                 asyncio.run(post_all(port, questions))
@@ -91,7 +92,7 @@ def cpu_seconds(provider, command, count, config=None, length=0):
 def side_by_side(commands, count):
     def run(command):
         with Provider(record=False) as provider:
-            return cpu_seconds(provider, command, count)
+            return cpu_seconds(provider, command, count, core=min(os.sched_getaffinity(0)))
 
     with ThreadPoolExecutor() as pool:
         return list(pool.map(run, commands))

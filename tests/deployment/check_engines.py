@@ -94,7 +94,10 @@ def test_a_reused_thread_starts_clean(client, provider):
     second = ask(client, {"messages": [{"role": "user", "content": "Six sevens?"}]}, thread_id)
     assert (second["persona"], second["rounds"]) == ("Mathematician", [])
     assert second["usage"]["calls"] == 3
-    assert provider.requests[-1].text.startswith("Six sevens?")
+    assert provider.requests[-1].text == (
+        "Six sevens?\n\n"
+        'Explain, then end with "Final answer:" and only the answer (numbers in plain digits).'
+    )
 
 
 @pytest.mark.parametrize(
